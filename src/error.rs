@@ -64,6 +64,11 @@ impl Error {
         self
     }
 
+    pub(crate) fn with_key(mut self, key: &str) -> Self {
+        self.0.key = Some(key.to_owned());
+        self
+    }
+
     pub(crate) fn key(&self) -> Option<&str> {
         self.0.key.as_deref()
     }

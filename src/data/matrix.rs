@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::buffer::{Buffer, require_memory};
 use crate::error::{Error, Result};
@@ -219,6 +220,21 @@ impl Matrix {
             entries.end_row();
         }
         Matrix::from_sparse(entries, features, &(0..rows).map(target).collect::<Vec<_>>())
+    }
+
+    /// A hash of every value and its place.
+    pub fn fingerprint(&self) -> u64 {
+        fn of<T: bytemuck::Pod + Sync>(values: &[T]) -> u64 {
+            let parts: Vec<_> = values.par_chunks(1 << 17).map(|part| xxh3_64(bytemuck::cast_slice(part))).collect();
+            xxh3_64(bytemuck::cast_slice(&parts))
+        }
+        let mut hashes = vec![self.rows as u64, self.features as u64, of(self.targets())];
+        match &self.layout {
+            Layout::Columns(columns) => hashes.extend(columns.iter().map(|column| of(column))),
+            Layout::Rows(values) => hashes.push(of(values)),
+            Layout::Sparse(sparse) => hashes.extend([of(&sparse.starts), of(&sparse.features), of(&sparse.values)]),
+        }
+        of(&hashes)
     }
 
     pub fn select(&self, rows: &[u32]) -> Result<Self> {

@@ -60,6 +60,12 @@ impl Dataset {
         &self.features
     }
 
+    /// A hash of the names and values, as hexadecimal digits.
+    pub(crate) fn fingerprint(&self) -> String {
+        let parts = (self.matrix.fingerprint(), self.held_out.as_deref().map(Matrix::fingerprint), &self.features);
+        format!("{:016x}", xxhash_rust::xxh3::xxh3_64(format!("{parts:?}").as_bytes()))
+    }
+
     /// Keeps the first `rows` rows.
     pub fn head(mut self, rows: usize) -> Result<Self> {
         require!(

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::math::vector::within;
 use crate::objective::loss::Model;
 use crate::optimizer::Landscape;
-use crate::optimizer::cohort::{Member, Progress};
+use crate::optimizer::cohort::{Ended, Member, Progress};
 use crate::optimizer::monitor::Clock;
 use crate::optimizer::rule::Rule;
 use crate::optimizer::schedule::{Decay, Factors};
@@ -30,7 +30,7 @@ pub struct Resident<'a> {
 
 impl Resident<'_> {
     /// Runs members that have the same batch size, sampling, thinning and milestones until each has stopped.
-    pub fn run(&self, members: &mut [Member], progress: Progress) -> Result<()> {
+    pub fn run(&self, members: &mut [Member], progress: Progress, ended: Ended) -> Result<()> {
         let batches = members[0].recipe.batches;
         // Each mini-batch run draws its own rows, so it has a workgroup to itself.
         let shape = self.data.shape(self.model, if batches.is_some() { 1 } else { members.len() }, false);
@@ -61,7 +61,7 @@ impl Resident<'_> {
             let (thinning, factors) =
                 (members[0].monitor.trace.thinning, decays.into_iter().map(Factors::new).collect());
             let mut planner = Planner::new(&workspace, batches, thinning, factors, (most_ticks, most_samples), tests)?;
-            self.advance(&workspace, &mut planner, members, &mut statuses, progress)?;
+            self.advance(&workspace, &mut planner, members, &mut statuses, progress, ended)?;
         }
         Ok(())
     }
@@ -125,18 +125,25 @@ impl Resident<'_> {
         members: &mut [Member],
         statuses: &mut [Status],
         progress: Progress,
+        ended: Ended,
     ) -> Result<()> {
         let (dimension, milestones) = (self.l2.len(), workspace.job.milestones as usize);
         let (plane, mut clock, mut seconds) = (members.len() * dimension, Clock::start(), 0.0);
         loop {
-            for (Member { monitor, point, .. }, status) in members.iter_mut().zip(&mut *statuses) {
+            for (member, status) in members.iter_mut().zip(&mut *statuses) {
+                let Member { monitor, point, .. } = member;
                 if let (None, Some(stopped_by)) = (monitor.stopped_by, monitor.exhausted()) {
                     monitor.finish(stopped_by, point);
                 }
                 let budget = (monitor.limits.iterations - monitor.spent.iterations).min(u32::MAX.into()) as u32;
                 let stopped = if monitor.stopped_by.is_some() { FINISHED } else { 0 };
+                let was_finished = status.stopped == FINISHED;
                 let is_tested = (planner.is_full_batch() || monitor.has_test()).into();
                 *status = Status { budget, stopped, is_tested, crossed: monitor.crossings.len() as u32, ..*status };
+                if stopped == FINISHED && !was_finished {
+                    ended(member)?;
+                    clock.skip();
+                }
             }
             let active = || members.iter().map(|member| &member.monitor).filter(|monitor| monitor.stopped_by.is_none());
             let Some(until) = active().map(|monitor| monitor.limits.iterations).max() else { return Ok(()) };
@@ -217,7 +224,7 @@ impl Returned<'_> {
     fn record(
         &self,
         run: usize,
-        Member { recipe, point, monitor }: &mut Member,
+        Member { recipe, point, monitor, .. }: &mut Member,
         status: &Status,
         crossings: &[f64],
         landscape: &Landscape,

@@ -141,6 +141,7 @@ fn compare_cohorts(gpu: &Gpu, problem: &Problem, runs: &[(Recipe, Stop)]) -> Vec
         let trace = Trace { thinning: Thinning::AtMost(120), measures_now: false, samples: Vec::new() };
         let milestones = if runs.len() > 1 { vec![1e-1, 1e-2, 1e-4] } else { Vec::new() };
         Member {
+            tag: 0,
             recipe: *recipe,
             point: problem.statement.start(None).unwrap(),
             monitor: Monitor::new(Limits::of(stop), trace, milestones),
@@ -149,11 +150,12 @@ fn compare_cohorts(gpu: &Gpu, problem: &Problem, runs: &[(Recipe, Stop)]) -> Vec
     let mut on_device: Vec<_> = runs.iter().map(member).collect();
     let data = gpu.upload(&fit.design.scaled, Dtype::F64).unwrap();
     Resident { data: &data, model: fit.model, l2: fit.design.on_weights(fit.l2), landscape: &landscape }
-        .run(&mut on_device, &|_| true)
+        .run(&mut on_device, &|_| true, &mut |_| Ok(()))
         .unwrap();
     let compare = |(run, device): (&(Recipe, Stop), Member)| {
         let mut host = [member(run)];
-        cohort::run(&mut *problem.statement.objective().unwrap(), &landscape, &mut host, &|_| true).unwrap();
+        cohort::run(&mut *problem.statement.objective().unwrap(), &landscape, &mut host, &|_| true, &mut |_| Ok(()))
+            .unwrap();
         let course = |Member { monitor, .. }: &Member| {
             let samples: Vec<_> = monitor
                 .trace
@@ -310,7 +312,7 @@ fn a_lost_device_is_an_error_that_keeps_the_finished_runs() {
     let mut members = [5, 100_000].map(|iterations| {
         let (recipe, stop) = descent(1e-6, None, iterations);
         let trace = Trace { thinning: Thinning::Every(1000), measures_now: false, samples: Vec::new() };
-        Member { recipe, point: vec![0.0; 2], monitor: Monitor::new(Limits::of(&stop), trace, Vec::new()) }
+        Member { tag: 0, recipe, point: vec![0.0; 2], monitor: Monitor::new(Limits::of(&stop), trace, Vec::new()) }
     });
     let data = gpu.upload(&fit.design.scaled, Dtype::F64).unwrap();
     let lose_it = |iteration| {
@@ -320,7 +322,7 @@ fn a_lost_device_is_an_error_that_keeps_the_finished_runs() {
         true
     };
     let error = Resident { data: &data, model: fit.model, l2: vec![0.0; 2], landscape: &landscape }
-        .run(&mut members, &lose_it)
+        .run(&mut members, &lose_it, &mut |_| Ok(()))
         .unwrap_err();
     assert!(error.to_string().contains("lost"), "{error}");
     assert_eq!(members.map(|member| member.monitor.stopped_by), [Some(StoppedBy::Iterations), None]);

@@ -32,6 +32,8 @@ impl Recipe {
 }
 
 pub struct Member {
+    /// The caller's number for this run.
+    pub tag: usize,
     pub recipe: Recipe,
     pub point: Vec<f64>,
     pub monitor: Monitor,
@@ -39,6 +41,9 @@ pub struct Member {
 
 /// Hears how many iterations are done, and returns false to abandon the work.
 pub type Progress<'a> = &'a (dyn Fn(u64) -> bool + Sync);
+
+/// Takes each member as soon as it has stopped. The time that this takes is no run's.
+pub type Ended<'a> = &'a mut dyn FnMut(&mut Member) -> Result<()>;
 
 struct Active<'a> {
     member: &'a mut Member,
@@ -54,6 +59,7 @@ pub fn run(
     landscape: &Landscape,
     members: &mut [Member],
     progress: Progress,
+    ended: Ended,
 ) -> Result<()> {
     let (dimension, batches) = (objective.dimension(), members[0].recipe.batches);
     let period = batches.map_or(1, |batches| batches.test_period(landscape.rows));
@@ -69,7 +75,7 @@ pub fn run(
         .collect();
     let (mut clock, mut points, mut sampled, mut whole) =
         (Clock::start(), Vec::new(), Evaluations::default(), Evaluations::default());
-    retire(&mut active, &mut clock, |run| run.member.monitor.exhausted());
+    retire(&mut active, &mut clock, ended, |run| run.member.monitor.exhausted())?;
 
     for iteration in 0u64.. {
         let Some(first) = active.first() else { break };
@@ -94,8 +100,8 @@ pub fn run(
         }
 
         let mut index = 0;
-        retire(&mut active, &mut clock, |Active { member, memory, factors, tested }| {
-            let Member { recipe, point, monitor } = &mut **member;
+        retire(&mut active, &mut clock, ended, |Active { member, memory, factors, tested }| {
+            let Member { recipe, point, monitor, .. } = &mut **member;
             let own = index * dimension..(index + 1) * dimension;
             let known = tests.then(|| (whole.losses[index], &whole.gradients[own.clone()]));
             index += 1;
@@ -121,19 +127,29 @@ pub fn run(
                 tested.copy_from_slice(point);
             }
             monitor.after_update(point, step_size, is_due.then_some(moved), landscape)
-        });
+        })?;
     }
     Ok(())
 }
 
 /// Applies `advance` to each run, and finishes those that it stops.
-fn retire(active: &mut Vec<Active>, clock: &mut Clock, mut advance: impl FnMut(&mut Active) -> Option<StoppedBy>) {
-    let sharing = active.len();
+fn retire(
+    active: &mut Vec<Active>,
+    clock: &mut Clock,
+    ended: Ended,
+    mut advance: impl FnMut(&mut Active) -> Option<StoppedBy>,
+) -> Result<()> {
+    let (sharing, mut result) = (active.len(), Ok(()));
     active.retain_mut(|run| {
         let Some(stopped_by) = advance(run) else { return true };
         let Member { point, monitor, .. } = run.member;
         monitor.spent.seconds = clock.read(sharing);
         monitor.finish(stopped_by, point);
+        if result.is_ok() {
+            result = ended(run.member);
+        }
+        clock.skip();
         false
     });
+    result
 }

@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::Landscape;
 use super::rule::Move;
 use super::stop::{Limits, StoppedBy};
-use super::trace::{SMALL_MODEL, Sample, Spent, Trace};
+use super::trace::{Measure, SMALL_MODEL, Sample, Spent, Trace};
 use crate::math::vector::{norm, within};
 
 pub struct Monitor {
@@ -52,9 +52,13 @@ impl Monitor {
         &mut self,
         point: &[f64],
         known: Option<(f64, &[f64])>,
-        Landscape { prox, lipschitz, .. }: &Landscape,
+        Landscape { prox, lipschitz, optimum, .. }: &Landscape,
     ) {
-        let measure = |(loss, gradient)| (loss + prox.penalty(point), prox.stationarity(point, gradient, *lipschitz));
+        let measure = |(loss, gradient)| Measure {
+            loss: loss + prox.penalty(point),
+            gradient_norm: prox.stationarity(point, gradient, *lipschitz),
+            gap: optimum.as_ref().map(|optimum| optimum.gap(point, loss, gradient, prox)),
+        };
         let measured = known.filter(|_| self.trace.measures_now).map(measure);
         let point = if measured.is_none() || point.len() <= SMALL_MODEL { point.to_vec() } else { Vec::new() };
         self.trace.push(Sample { spent: self.spent, step_size: self.step_size, point, measured });
@@ -134,5 +138,10 @@ impl Clock {
         let before = std::mem::replace(&mut self.last, Instant::now());
         self.share += (self.last - before).as_secs_f64() / runs as f64;
         self.share
+    }
+
+    /// Leaves out the time since the last reading.
+    pub fn skip(&mut self) {
+        self.last = Instant::now();
     }
 }

@@ -15,8 +15,18 @@ pub struct Sample {
     pub step_size: Option<f64>,
     /// Empty where `measured` says all that is needed.
     pub point: Vec<f64>,
-    /// The whole loss and the gradient norm on all rows, if the run had them at hand.
-    pub measured: Option<(f64, f64)>,
+    /// If the run had the loss and gradient on all rows at hand.
+    pub measured: Option<Measure>,
+}
+
+/// A point's standing, on all rows.
+#[derive(Clone, Copy, Debug)]
+pub struct Measure {
+    /// The whole objective.
+    pub loss: f64,
+    pub gradient_norm: f64,
+    /// To the problem's optimum, if it has one.
+    pub gap: Option<f64>,
 }
 
 /// Models of up to this many parameters have them written to the trace.

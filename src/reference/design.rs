@@ -47,13 +47,14 @@ pub struct Design {
     pub scale: Scale,
     pub scaled: Scaled,
     largest: OnceLock<f64>,
+    standardised: OnceLock<Option<f64>>,
 }
 
 impl Design {
     pub fn new(data: Arc<Analysed>, scale: Scale, intercept: bool) -> Self {
         let scaled =
             Scaled::new(data.dataset.matrix.clone(), Scaling::new(scale, intercept, &data.statistics.features));
-        Self { data, scale, scaled, largest: OnceLock::new() }
+        Self { data, scale, scaled, largest: OnceLock::new(), standardised: OnceLock::new() }
     }
 
     pub fn scaling(&self) -> &Scaling {
@@ -138,11 +139,14 @@ impl Design {
 
     /// The condition number that standardising would give, if it is cheap to tell.
     pub fn standardised_condition(&self) -> Result<Option<f64>> {
-        let standard = Self::new(self.data.clone(), Scale::Standard, self.scaling().intercept);
-        match standard.smallest_curvature(1.0, 0.0)? {
-            Some(smallest) if smallest > 0.0 => Ok(Some(standard.largest_curvature()? / smallest)),
-            _ => Ok(None),
-        }
+        let compute = || {
+            let standard = Self::new(self.data.clone(), Scale::Standard, self.scaling().intercept);
+            match standard.smallest_curvature(1.0, 0.0)? {
+                Some(smallest) if smallest > 0.0 => Ok(Some(standard.largest_curvature()? / smallest)),
+                _ => Ok(None),
+            }
+        };
+        cached(&self.standardised, compute).copied()
     }
 
     /// The ways in which the data leaves weights undetermined.

@@ -23,6 +23,8 @@ pub struct LeastSquares {
     pub original: Vec<f64>,
     /// The loss about it, in scaled parameters.
     pub quadratic: Quadratic,
+    /// Over the rows, the factorisation's included.
+    pub passes: u32,
 }
 
 /// Minimises `weight`·Σr²/2m + `l2`·‖scaled weights‖²/2.
@@ -39,8 +41,9 @@ pub fn solve(design: &Design, weight: f64, l2: f64) -> Result<LeastSquares> {
 
     let mut intercept = Extended::from(if scaling.intercept { design.data.statistics.target.mean } else { 0.0 });
     let mut weights = vec![Extended::default(); means.len()];
-    let (mut squares, mut last_gain) = (0.0, f64::INFINITY);
+    let (mut squares, mut last_gain, mut passes) = (0.0, f64::INFINITY, 1);
     for _ in 0..MOST_PASSES {
+        passes += 1;
         let sums = residual_sums(&design.scaled.raw, intercept, &weights)?;
         let centred = (0..means.len()).map(|j| {
             let pull = sums[2 + j].plus(sums[1].times(-means[j])).plus(weights[j].times(ridge[j]).times(-rows));
@@ -80,7 +83,7 @@ pub fn solve(design: &Design, weight: f64, l2: f64) -> Result<LeastSquares> {
         gradient: vec![0.0; design.dimension()],
     };
     let original = std::iter::repeat_n(&intercept, first).chain(&weights).map(|value| value.value()).collect();
-    Ok(LeastSquares { original, quadratic })
+    Ok(LeastSquares { original, quadratic, passes })
 }
 
 /// Σr², Σr and Σr·x for each feature, with r = y − intercept − weights·x.

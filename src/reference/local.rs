@@ -86,7 +86,7 @@ fn probe(f: &mut dyn Objective, landscape: &Landscape, at: &Iterate) -> Result<S
         let mut levels = 0;
         for direction in [scaled(-1.0, &axis), axis] {
             levels += 1;
-            for power in -8..=0 {
+            for power in -8..=-1 {
                 let point = prox.step(&at.point, &direction, 10f64.powi(power) * norm(&at.point).max(1.0));
                 let is_blocked = point == at.point;
                 let near = Iterate::new(f, point)?;

@@ -15,6 +15,7 @@ use crate::objective::formula::Formula;
 use crate::objective::prox::Prox;
 use crate::objective::quadratic::Quadratic;
 use crate::objective::{Evaluations, Objective, Rows, Want};
+use crate::optimizer::trace::Measure;
 use crate::optimizer::{Landscape, Optimum};
 
 /// A point in original units.
@@ -98,9 +99,9 @@ impl<'a> Statement<'a> {
         self.fit().map_or_else(|| original.to_vec(), |fit| fit.design.scaling().to_scaled(original))
     }
 
-    /// The `start` setting in the optimiser's space, within the bounds.
-    pub fn start(&self, start: Option<&Start>) -> Result<Vec<f64>> {
-        let original = match start {
+    /// The `start` setting as a list.
+    pub fn original_start(&self, start: Option<&Start>) -> Result<Vec<f64>> {
+        Ok(match start {
             None => vec![0.0; self.names.len()],
             Some(Start::Number(value)) => vec![*value],
             Some(Start::List(values)) => values.clone(),
@@ -111,7 +112,12 @@ impl<'a> Statement<'a> {
                 }
                 point
             }
-        };
+        })
+    }
+
+    /// The `start` setting in the optimiser's space, within the bounds.
+    pub fn start(&self, start: Option<&Start>) -> Result<Vec<f64>> {
+        let original = self.original_start(start)?;
         let (given, wanted) = (counted(original.len() as u64, "value"), counted(self.names.len() as u64, "parameter"));
         require!(
             original.len() == self.names.len(),
@@ -165,16 +171,6 @@ fn position(names: &[String], name: &str, key: &str) -> Result<usize> {
 pub struct Problem<'a> {
     pub statement: Statement<'a>,
     pub reference: Reference,
-}
-
-/// A point's standing, on all rows.
-#[derive(Clone, Copy, Debug)]
-pub struct Measure {
-    /// The whole objective.
-    pub loss: f64,
-    pub gradient_norm: f64,
-    /// To the problem's optimum, if it has one.
-    pub gap: Option<f64>,
 }
 
 impl<'a> Problem<'a> {

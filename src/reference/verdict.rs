@@ -3,12 +3,13 @@
 use std::fmt;
 
 use super::local;
-use super::problem::{Measure, Problem};
+use super::problem::Problem;
 use crate::error::Result;
 use crate::math::simd::Dtype;
 use crate::math::vector::{distance, norm, within};
 use crate::optimizer::schedule::Decay;
 use crate::optimizer::stop::{SearchFailure, Stop, StoppedBy};
+use crate::optimizer::trace::Measure;
 
 /// How a run ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
