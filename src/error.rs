@@ -42,6 +42,11 @@ impl Error {
         self
     }
 
+    pub(crate) fn more_help(self, more: &str) -> Self {
+        let help = self.0.help.as_ref().map(|help| format!("{help}\n{more}"));
+        Self(Box::new(Details { help, ..*self.0 }))
+    }
+
     /// Suggests the nearest of `known` to a name that is none of them, or else lists them.
     pub(crate) fn suggest<S: AsRef<str>>(self, name: &str, known: &[S]) -> Self {
         let known = known.iter().map(AsRef::as_ref);

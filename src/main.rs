@@ -1,1 +1,5 @@
-fn main() {}
+//! The `oca` command.
+
+fn main() -> std::process::ExitCode {
+    oca::main(&oca::Methods::default())
+}

@@ -20,7 +20,7 @@ pub struct Recipe {
     /// Synthetic data, such as `{ rows = 1000, weights = [2, -1], noise = 0.5 }`.
     generate: Option<Generate>,
     /// A file of delimited text, Parquet, xlsx or LIBSVM, relative to the experiment.
-    path: Option<PathBuf>,
+    pub path: Option<PathBuf>,
     /// The name of another dataset.
     from: Option<String>,
     /// Keeps this many of the first rows.
@@ -33,7 +33,7 @@ pub struct Recipe {
 }
 
 pub struct Described {
-    recipe: Recipe,
+    pub recipe: Recipe,
     reading: Reading,
 }
 

@@ -154,8 +154,10 @@ impl Experiment {
                 tables.iter().filter_map(Value::as_table).enumerate().map(layer).collect::<Result<_>>()?
             }
             Some(_) => {
-                return Err(source
-                    .blame(Error::new("each run is a table under `[[run]]`, with double brackets"), &root.join("run")));
+                return Err(source.blame(
+                    Error::new("each run is a table under `[[run]]`, with double brackets"),
+                    &root.join("run"),
+                ));
             }
         };
         if self.datasets.len() > 1
@@ -233,6 +235,12 @@ impl Experiment {
         require_known_runs(names, self.runs.iter().map(|run| (&run.name, &run.id)))?;
         self.runs.retain(|run| names.is_empty() || names.contains(&run.name) || names.contains(&run.id));
         Ok(())
+    }
+
+    /// Whether a dataset comes from this file.
+    pub fn reads(&self, file: &Path) -> bool {
+        let mut paths = self.datasets.values().filter_map(|dataset| dataset.recipe.path.as_ref());
+        paths.any(|path| same_file::is_same_file(self.folder.join(path), file).unwrap_or(false))
     }
 
     pub fn text(&self) -> &str {

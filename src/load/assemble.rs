@@ -1,6 +1,6 @@
 //! A table's columns as features: which are numbers, categories or left out, and which rows are whole.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use rayon::prelude::*;
@@ -13,6 +13,7 @@ use crate::data::Dataset;
 use crate::data::matrix::Matrix;
 use crate::error::{Error, Result, list};
 use crate::math::digits::counted;
+use crate::names::Taken;
 
 enum Kind {
     Numbers,
@@ -158,12 +159,9 @@ fn whole_rows(part: &Part, kept: &[(usize, bool)]) -> Option<Vec<u32>> {
 
 /// Numbers a name that is taken, the intercept's among them.
 fn distinct(names: impl Iterator<Item = String>) -> Vec<String> {
-    let mut taken = HashSet::from(["intercept".to_owned()]);
-    let free = |name: String| {
-        let mut candidates = std::iter::once(name.clone()).chain((2..).map(|copy| format!("{name}_{copy}")));
-        candidates.find(|candidate| taken.insert(candidate.clone())).unwrap_or_default()
-    };
-    names.map(free).collect()
+    let mut taken = Taken::default();
+    let free = |name: String| taken.claim(&name, |name, copy| format!("{name}_{copy}"));
+    ["intercept".to_owned()].into_iter().chain(names).map(free).collect::<Vec<_>>().split_off(1)
 }
 
 /// A kept column, as the features that it becomes.

@@ -15,35 +15,44 @@ use std::io::{Cursor, Read};
 use std::path::Path;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::data::Dataset;
 use crate::error::{Error, Result, require};
 pub(crate) use parquet::{guarded, read_frame};
 
 /// How to read a file, and which of its columns to use.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema, clap::Args)]
 pub struct Reading {
     /// The column to predict. A LIBSVM file needs none.
+    #[arg(long, value_name = "COLUMN")]
     pub target: Option<String>,
     /// The columns to predict from. By default, all that can be used.
+    #[arg(long, value_name = "COLUMN", num_args = 1..)]
     pub features: Option<Vec<String>>,
     /// Columns to leave out.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[arg(long, value_name = "COLUMN", num_args = 1..)]
     pub exclude: Vec<String>,
     /// Columns to turn into indicators even though they hold numbers.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[arg(long, value_name = "COLUMN", num_args = 1..)]
     pub categorical: Vec<String>,
     /// More spellings of a missing value, such as "-999".
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub missing: Vec<String>,
     /// A workbook's sheet. By default, the first that has the target.
+    #[arg(long, value_name = "NAME")]
     pub sheet: Option<String>,
     /// The character between fields. A space stands for any run of blanks.
+    #[arg(long, value_name = "CHARACTER")]
     pub delimiter: Option<char>,
     /// The decimal mark: "." or ",".
+    #[arg(long, value_name = "MARK")]
     pub decimal: Option<char>,
     /// Whether a row names the columns.
+    #[arg(long, value_name = "BOOL")]
     pub header: Option<bool>,
 }
 

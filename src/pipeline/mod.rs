@@ -9,7 +9,7 @@ mod pictures;
 mod posing;
 mod resolve;
 pub mod tasks;
-mod used;
+pub mod used;
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Mutex;

@@ -1,6 +1,6 @@
 //! Runs to the problems that they pose. Everything that can be refused is refused here, before any solving.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -17,6 +17,7 @@ use crate::gpu::device::Gpu;
 use crate::math::batches::Batches;
 use crate::math::digits::{counted, significant};
 use crate::math::simd::Dtype;
+use crate::names::Taken;
 use crate::objective::closure::Function;
 use crate::objective::formula::Formula;
 use crate::objective::loss::Loss;
@@ -173,11 +174,8 @@ impl<'a> Inputs<'a> {
         // A large problem keeps every thread busy by itself.
         let together = if designs().any(|design| design.scaled.raw.entries() > 1 << 18) { usize::MAX } else { 1 };
         let mut solved = stated.into_par_iter().with_min_len(together).map(solve).collect::<Result<Vec<_>>>()?;
-        let mut taken = HashSet::new();
-        for Solved { id, .. } in &mut solved {
-            let mut candidates = std::iter::once(id.clone()).chain((2..).map(|copy| format!("{id} ({copy})")));
-            *id = candidates.find(|candidate| taken.insert(candidate.clone())).unwrap_or_default();
-        }
+        let mut taken = Taken::default();
+        solved.iter_mut().for_each(|Solved { id, .. }| *id = taken.claim(id, |id, copy| format!("{id} ({copy})")));
         Ok(solved)
     }
 }

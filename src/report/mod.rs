@@ -14,6 +14,7 @@ use std::collections::HashSet;
 use rayon::prelude::*;
 
 use crate::error::Result;
+use crate::names::Taken;
 use crate::results::Results;
 use crate::results::folder::{FIGURES, File, REPORT};
 use crate::results::groups::Group;
@@ -46,15 +47,14 @@ pub fn files(results: &Results, format: Format) -> Result<Vec<File>> {
     sections.push(sweeps::all(&casts).into_iter().map(|chart| vec![chart]).collect());
 
     let mut scattered = HashSet::new();
-    let mut taken = HashSet::new();
+    let mut taken = Taken::default();
     for section in &mut sections {
         section.retain(|figure| {
             figure.first().is_some_and(|chart| !chart.name.starts_with("data-") || scattered.insert(chart.name.clone()))
         });
         for chart in section.iter_mut().flatten() {
             let name: String = slug::slugify(&chart.name).chars().take(80).collect();
-            let mut candidates = std::iter::once(name.clone()).chain((2..).map(|copy| format!("{name}-{copy}")));
-            chart.name = candidates.find(|candidate| taken.insert(candidate.clone())).unwrap_or_default();
+            chart.name = taken.claim(&name, |name, copy| format!("{name}-{copy}"));
         }
     }
     let charts: Vec<_> = sections.iter().flatten().flatten().collect();

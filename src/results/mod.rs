@@ -38,6 +38,10 @@ pub struct Provenance {
 }
 
 impl Results {
+    pub fn has_failed_inspection(&self) -> bool {
+        self.problems.iter().any(|problem| problem.has_failed_inspection)
+    }
+
     /// Each problem with its runs.
     pub fn by_problem(&self) -> Vec<(&ProblemRecord, Vec<&Record>)> {
         let mut runs = std::collections::HashMap::<_, Vec<_>>::new();

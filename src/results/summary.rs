@@ -30,6 +30,10 @@ impl Used {
 }
 
 impl ProblemRecord {
+    pub fn lines(&self) -> Vec<String> {
+        [format!("problem  {}", self.problem)].into_iter().chain(self.about.iter().cloned()).collect()
+    }
+
     pub fn gap_text(&self, gap: f64) -> String {
         floored(gap, 2, self.gap_floor)
     }
@@ -45,10 +49,9 @@ impl Results {
         let mut text = format!("{}\n", self.provenance.title);
         for (problem, runs) in self.by_problem() {
             let groups = Group::all(&runs);
-            let head = [format!("problem  {}", problem.problem)].into_iter().chain(problem.about.iter().cloned());
             let notes =
                 groups.iter().filter_map(|group| Some(tagged("note", format!("{}  {}", group.id, group_note(group)?))));
-            for block in [head.collect(), winners(problem, &groups), table(problem, &groups), notes.collect()] {
+            for block in [problem.lines(), winners(problem, &groups), table(problem, &groups), notes.collect()] {
                 if !block.is_empty() {
                     let _ = writeln!(text, "\n{}", block.join("\n"));
                 }
