@@ -24,11 +24,14 @@ pub fn shortest(value: f64) -> String {
     }
 }
 
+/// "500,000"
+pub fn grouped(count: u64) -> String {
+    count.to_string().as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect::<Vec<_>>().join(",")
+}
+
 /// "1 row", "500,000 rows".
 pub fn counted(count: u64, noun: &str) -> String {
-    let digits = count.to_string();
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    format!("{} {noun}{}", groups.join(","), if count == 1 { "" } else { "s" })
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }
 
 /// A size in decimal units, such as "1.5 GB".

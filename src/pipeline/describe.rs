@@ -4,7 +4,7 @@ use super::Plan;
 use super::posing::{Posed, Solved};
 use super::used::word;
 use crate::error::Result;
-use crate::math::digits::{counted, significant};
+use crate::math::digits::{counted, grouped, significant};
 use crate::math::vector::norm;
 use crate::reference::Best;
 use crate::reference::fit::Fit;
@@ -119,7 +119,11 @@ fn record(solved @ Solved { id, problem, names, settings }: &Solved) -> Result<P
 
 fn data_lines(fit: &Fit) -> Result<Vec<String>> {
     let dataset = &fit.design.data.dataset;
-    let held_out = dataset.held_out.as_ref().map(|rows| format!(" and {} held out", rows.rows())).unwrap_or_default();
+    let held_out = dataset
+        .held_out
+        .as_ref()
+        .map(|rows| format!(" and {} held out", grouped(rows.rows() as u64)))
+        .unwrap_or_default();
     let sparse = if dataset.matrix.is_sparse() {
         format!(" (sparse, with {})", counted(dataset.matrix.entries() as u64, "value"))
     } else {

@@ -60,7 +60,7 @@ impl Diagnosis<'_> {
                 rough(self.verdict.measure.gap.unwrap_or(0.0))
             ),
             None => format!(
-                "{} from the minimum, where good is at most {allowance}",
+                "at a distance of {} from the minimum, where good is at most {allowance}",
                 rough(self.verdict.distance.unwrap_or(0.0))
             ),
         }

@@ -1,7 +1,6 @@
 //! Which of a problem's runs its figures show, and the label and colour that each has in all of them.
 
 use super::chart::{Mark, Series, Style};
-use crate::experiment::id;
 use crate::reference::verdict::Outcome;
 use crate::results::groups::{Contest, Group};
 use crate::results::records::ProblemRecord;
@@ -53,10 +52,9 @@ impl<'a> Cast<'a> {
 
         let show = |(rank, index): (usize, &usize)| {
             let (group, name) = (&groups[*index], &groups[*index].runs[0].head.name);
-            let telling: Vec<_> =
-                group.swept.iter().filter(|label| !groups.iter().all(|other| other.swept.contains(label))).collect();
+            let telling = group.telling(|label| groups.iter().all(|other| other.swept.contains(&label)));
             let suffix = if group.typical().result.outcome == Outcome::Diverged { " (diverged)" } else { "" };
-            let label = id(name, &telling) + suffix;
+            let label = telling + suffix;
             let is_first_of_name = chosen[..rank].iter().all(|other| groups[*other].runs[0].head.name != *name);
             let (style, has_legend) = match names.get_index_of(name) {
                 _ if count <= 2 * PALETTE.len() => (style(rank), true),

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use kuva::backend::pdf::PdfBackend;
 use kuva::backend::svg::SvgBackend;
-use kuva::plot::ContourPlot;
+use kuva::plot::{ContourPlot, ScatterPlot};
 use kuva::render::layout::{ComputedLayout, Layout};
 use kuva::render::plots::Plot;
 use kuva::render::render::{PathData, Primitive, Scene, TextAnchor, render_multiple};
@@ -164,7 +164,8 @@ impl Chart {
             );
             Plot::Contour(plot.with_levels(levels).with_line_color(MUTED).with_line_width(0.6))
         });
-        let mut scene = render_multiple(contours.collect(), layout);
+        // With no plot at all, kuva would draw no axes.
+        let mut scene = render_multiple(contours.chain([Plot::Scatter(ScatterPlot::new())]).collect(), layout);
         // kuva's clip has the same id in every figure, which would clash in the page.
         scene.elements.retain(|element| !matches!(element, Primitive::ClipStart { .. } | Primitive::ClipEnd));
         let (left, top, width, height) = (frame.margin_left, frame.margin_top, frame.plot_width(), frame.plot_height());
@@ -185,7 +186,15 @@ impl Chart {
         )));
         let pixel = |[x, y]: Point| [frame.map_x(self.x.position(x)), frame.map_y(self.y.position(y))];
         let key = |series: &Series| series.key.map(|key| format!(" data-run=\"{key}\"")).unwrap_or_default();
-        for series in &self.series {
+        // Of runs that share a path, the shorter is drawn over the longer.
+        let mut layers: Vec<_> = self.series.iter().collect();
+        for runs in layers.chunk_by_mut(|a, b| a.key.is_some() && b.key.is_some()) {
+            runs.sort_by_key(|run| match run.marks.first() {
+                Some(Mark::Line(points)) => std::cmp::Reverse(points.len()),
+                _ => std::cmp::Reverse(0),
+            });
+        }
+        for series in layers {
             let title = Some(series.label.replace(char::is_control, " ")).filter(|label| !label.is_empty());
             scene.add(Primitive::GroupStart {
                 transform: None,

@@ -3,13 +3,13 @@
 use super::axis::{Axis, extent};
 use super::cast::Cast;
 use super::chart::{Chart, INK, MUTED, Mark, Point, Series, Style};
-use crate::math::digits::counted;
+use crate::math::digits::{counted, grouped};
 use crate::results::records::ProblemRecord;
 
 fn cloud(problem: &ProblemRecord, x: &[f64]) -> Series {
     let (shown, rows) = (x.len() as u64, problem.rows.unwrap_or(0));
     let label = if shown < rows {
-        format!("{} sampled from {}", counted(shown, "row"), counted(rows, "row").replace(" rows", ""))
+        format!("{} sampled from {}", counted(shown, "row"), grouped(rows))
     } else {
         counted(rows, "row")
     };

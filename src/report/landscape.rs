@@ -109,6 +109,10 @@ fn optimum(problem: &ProblemRecord, height: Option<f64>) -> Option<Series> {
 pub fn contours(cast: &Cast) -> Option<Chart> {
     let problem = cast.problem;
     let [x_name, y_name] = <&[_; 2]>::try_from(&problem.parameter_names[..]).ok()?;
+    let [x_name, y_name] = [x_name, y_name].map(|name| match problem.data.is_some() && name != "intercept" {
+        true => format!("weight of {name}"),
+        false => name.clone(),
+    });
     let [lowest, highest] = extent(problem.grid_loss.iter().copied()).filter(|[lowest, highest]| lowest < highest)?;
     (problem.grid_loss.len() == problem.grid_x.len() * problem.grid_y.len()).then_some(())?;
     // A valley's root is linear across it, so its contours stay smooth where it is only a few cells wide.
@@ -136,8 +140,8 @@ pub fn contours(cast: &Cast) -> Option<Chart> {
     Some(Chart {
         name: cast.name("path"),
         title: cast.title("Paths"),
-        x: Axis::exact(x_name, extent(problem.grid_x.iter().copied())?),
-        y: Axis::exact(y_name, extent(problem.grid_y.iter().copied())?),
+        x: Axis::exact(&x_name, extent(problem.grid_x.iter().copied())?),
+        y: Axis::exact(&y_name, extent(problem.grid_y.iter().copied())?),
         contours: Some(contours),
         series: series.collect(),
     })

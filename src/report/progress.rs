@@ -111,9 +111,11 @@ fn marks(shown: &Shown, curve: &dyn Fn(&Record) -> Vec<Point>, ceiling: f64) -> 
 
 pub fn gap(cast: &Cast, clock: Clock) -> Option<Chart> {
     let runs = || cast.shown.iter().flat_map(|shown| &shown.group.runs).map(|run| &run.result);
+    runs().any(|run| run.trace.len() > 1).then_some(())?;
     let has_gaps = runs().any(|run| run.trace.iter().any(|point| point.gap.is_some()));
     let (label, measure): (_, fn(&TracePoint) -> Option<f64>) = match cast.problem.data {
-        _ if has_gaps => ("gap (loss above the best)", |point| point.gap),
+        // A function can fall below its local minimum.
+        _ if has_gaps => ("gap to the best loss", |point| point.gap.map(f64::abs)),
         Some(_) => ("loss", |point| Some(point.loss)),
         None => ("gradient norm", |point| Some(point.gradient_norm)),
     };
@@ -138,7 +140,10 @@ pub fn gap(cast: &Cast, clock: Clock) -> Option<Chart> {
     let (x, shift) = clock.axis(cast);
     let curve = |run: &Record| {
         let point = |point: &TracePoint| {
-            [clock.read(point) + shift, measure(point).filter(|value| !value.is_nan()).unwrap_or(f64::MAX).max(floor)]
+            [
+                (clock.read(point) + shift).max(x.value_at(x.range[0])),
+                measure(point).filter(|value| !value.is_nan()).unwrap_or(f64::MAX).max(floor),
+            ]
         };
         run.result.trace.iter().map(point).collect()
     };

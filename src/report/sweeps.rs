@@ -5,7 +5,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::axis::{Axis, extent};
 use super::cast::{Cast, style};
 use super::chart::{Chart, INK, Mark, Point, Series, Style};
-use crate::experiment::{id, sweeps};
+use crate::experiment::sweeps;
 use crate::results::groups::Group;
 use crate::results::records::{PICTURED_PROBLEMS, RunResult};
 
@@ -43,9 +43,8 @@ fn chart(casts: &[Cast], field: &str, name: String, subject: &str) -> Option<Cha
     let is_shared = |label: &&str| groups().all(|(_, group): (_, &Group)| group.swept.contains(label));
     for (cast, group) in groups() {
         let Some(value) = group.number(field) else { continue };
-        let others: Vec<_> =
-            group.swept.iter().copied().filter(|label| !sweeps(label, field) && !is_shared(label)).collect();
-        let (style, points) = lines.entry(id(&group.runs[0].head.name, &others)).or_default();
+        let line = group.telling(|label| sweeps(label, field) || is_shared(&label));
+        let (style, points) = lines.entry(line).or_default();
         let shown = cast.shown.iter().find(|shown| shown.group.id == group.id);
         *style = style.take().or(shown.map(|shown| shown.style.clone()));
         points.push([value, group.median(RunResult::badness).max(cast.problem.gap_floor)]);

@@ -61,6 +61,13 @@ impl<'a> Group<'a> {
         self.swept.iter().find_map(|label| label.strip_prefix(field)?.strip_prefix('=')?.parse().ok())
     }
 
+    /// Its id without what `is_known`, and without a swept method that its name repeats.
+    pub fn telling(&self, is_known: impl Fn(&str) -> bool) -> String {
+        let name = &self.runs[0].head.name;
+        let tells = |label: &&&str| !is_known(label) && label.strip_prefix("method=") != Some(name);
+        id(name, &self.swept.iter().filter(tells).collect::<Vec<_>>())
+    }
+
     fn is_tuned(&self, label: &str) -> bool {
         self.runs[0].head.tuned.iter().any(|setting| sweeps(label, setting))
     }
