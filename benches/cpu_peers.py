@@ -23,7 +23,7 @@ def numpy_sgd(x: Array, y: Array, steps: int) -> tuple[float, float]:
         picked = rng.integers(0, len(x), 500)
         batch = x[picked]
         residual = a + b * batch - y[picked]
-        a, b = a - 5e-4 * residual.sum() / 500, b - 5e-4 * (residual @ batch) / 500
+        a, b = a - 5e-4 * float(residual.sum()) / 500, b - 5e-4 * float(residual @ batch) / 500
     return a, b
 
 

@@ -108,7 +108,7 @@ fn update(run: u32, index: u32, thread: u32) {
             let w = state[state_at(POINT, run, j)];
             let g = gradient_of(run, j, w, tick);
             let change = apply_rule(run, j, g, step_size, course.corrections);
-            let next = prox(j, w - change.rate * change.direction, change.rate);
+            let next = updated(run, j, w, change);
             state[state_at(POINT, run, j)] = next;
             var is_alive = next != w || change.direction * g < 0.0;
             if is_due && (tick.flags & SAMPLED) != 0u {

@@ -21,7 +21,10 @@ fn apply_rule(run: u32, j: u32, g: real, step_size: real, corrections: vec2<real
         case MOMENTUM, NESTEROV: {
             let v = recipe.beta1 * state[velocity] + g;
             state[velocity] = v;
-            return Update(step_size, select(v, g + recipe.beta1 * v, rule == NESTEROV));
+            if rule == MOMENTUM {
+                return Update(step_size, v);
+            }
+            return Update(step_size * (1.0 + recipe.beta1), (g + recipe.beta1 * v) / (1.0 + recipe.beta1));
         }
         case ADAGRAD: {
             state[squares] += g * g;
@@ -50,6 +53,16 @@ fn prox(j: u32, value: real, rate: real) -> real {
     let at = problem.coordinates[j];
     let threshold = rate * at.l1;
     return min(max(value - min(max(value, -threshold), threshold), at.lower), at.upper);
+}
+
+// The coordinate after an update. What the proximal step takes off also goes into a momentum's velocity.
+fn updated(run: u32, j: u32, w: real, change: Update) -> real {
+    let free = w - change.rate * change.direction;
+    let held = prox(j, free, change.rate);
+    if job.has_prox != 0u && change.rate > 0.0 && (status[run].rule == MOMENTUM || status[run].rule == NESTEROV) {
+        state[state_at(VELOCITY, run, j)] += (free - held) / change.rate;
+    }
+    return held;
 }
 
 // One coordinate of L·(w − prox(w − g/L)), which is g where there is no penalty or bound.

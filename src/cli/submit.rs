@@ -60,29 +60,30 @@ impl Submit {
         let out = self.out.clone().unwrap_or_else(|| self.selection.results_folder());
         let (shards, logs) = (runs.min(self.shards as usize), out.join("logs"));
         let command = self.command(&out)?;
-        let job = |own: [String; 2], shard: &str| -> Result<Job> {
-            // The logs are named relative to --chdir, since sbatch would expand a % in their path.
+        // In a log's path, Slurm expands % and drops backslashes.
+        let escaped = text(&logs)?.replace('%', "%%");
+        if escaped.contains('\\') {
+            return Err(Error::file("have Slurm write to", &logs, "it has a backslash").help("choose another `--out`"));
+        }
+        let job = |own: String, log: &str, shard: &str| {
             let name = slug::slugify(self.selection.file.file_stem().unwrap_or_default().to_string_lossy());
-            let common = ["--parsable".into(), format!("--job-name=oca-{name}"), format!("--chdir={}", text(&logs)?)];
+            let common =
+                ["--parsable".into(), format!("--job-name=oca-{name}"), format!("--output={escaped}/{log}.log"), own];
             let threads = "${SLURM_CPUS_PER_TASK:+--threads \"$SLURM_CPUS_PER_TASK\"}";
-            Ok(Job {
-                options: common.into_iter().chain(own).chain(self.options()).collect(),
+            Job {
+                options: common.into_iter().chain(self.options()).collect(),
                 script: format!("#!/bin/sh\nexec {command} {threads}{shard}\n"),
-            })
+            }
         };
-        let array = job(
-            [format!("--array=1-{shards}"), "--output=shard-%A_%a.log".into()],
-            &format!(" --shard \"$SLURM_ARRAY_TASK_ID/{shards}\""),
-        )?;
-        let assembly =
-            |array: &str| job([format!("--dependency=afterany:{array}"), "--output=assemble-%j.log".into()], "");
+        let array =
+            job(format!("--array=1-{shards}"), "shard-%A_%a", &format!(" --shard \"$SLURM_ARRAY_TASK_ID/{shards}\""));
+        let assembly = |array: &str| job(format!("--dependency=afterany:{array}"), "assemble-%j", "");
         if self.dry_run {
-            return console::print(&format!("{}\n{}", array.shown()?, assembly("ARRAY_JOB_ID")?.shown()?));
+            return console::print(&format!("{}\n{}", array.shown()?, assembly("ARRAY_JOB_ID").shown()?));
         }
         std::fs::create_dir_all(&logs).map_err(|cause| Error::file("create", &logs, cause))?;
         let first = array.submit()?;
-        let second =
-            assembly(&first)?.submit().map_err(|error| error.context(format!("job {first} is queued, but")))?;
+        let second = assembly(&first).submit().map_err(|error| error.context(format!("job {first} is queued, but")))?;
         let [runs, shards] = [(runs, "run"), (shards, "shard")].map(|(count, noun)| counted(count as u64, noun));
         console::print(&format!(
             "job {first}: {runs} in {shards}\njob {second}: assembles them in {}\n",

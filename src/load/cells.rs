@@ -18,6 +18,8 @@ pub struct Row {
 
 pub struct Cells<'a> {
     pub columns: Columns,
+    /// Whether a number with at most a decimal point stands for itself in every column.
+    pub takes_bare_numbers: bool,
     decimal: Decimal,
     missing: &'a [String],
     missing_numbers: Vec<f64>,
@@ -36,11 +38,20 @@ impl<'a> Cells<'a> {
             None => Decimal::of(cells)?,
         };
         let missing_numbers = reading.missing.iter().filter_map(|cell| decimal.parse(cell.as_bytes())).collect();
-        Ok(Self { columns, decimal, missing: &reading.missing, missing_numbers })
+        let takes_bare_numbers =
+            decimal != Decimal::Comma && reading.missing.is_empty() && reading.categorical.is_empty();
+        Ok(Self { columns, takes_bare_numbers, decimal, missing: &reading.missing, missing_numbers })
     }
 
     pub fn new_part(&self, rows: usize) -> Part {
         Part { columns: self.columns.used.iter().map(|_| Column::of(Vec::with_capacity(rows), 0)).collect() }
+    }
+
+    #[inline]
+    pub fn push_numbers(&self, part: &mut Part, numbers: &[f64]) {
+        for (used, column) in self.columns.used.iter().zip(&mut part.columns) {
+            column.values.push(numbers[used.position]);
+        }
     }
 
     /// Adds the row whose cell j is `cell(j)`.

@@ -109,8 +109,18 @@ fn first_rows(sample: &str, delimiter: u8) -> Result<Vec<Row>> {
 }
 
 fn parse(mut chunk: Vec<u8>, line: u64, delimiter: u8, cells: &Cells, first_line: u64, width: usize) -> Result<Part> {
-    let mut part = cells.new_part(line_ends(&chunk) as usize + 1);
-    records(&mut chunk, line, delimiter, |line, record| {
+    let (mut part, mut line) = (cells.new_part(line_ends(&chunk) as usize + 1), line);
+    // Lines of bare numbers need no CSV parser, which costs as much as the numbers do.
+    let (mut rest, mut numbers) = (&chunk[..], vec![0.0; width]);
+    while line >= first_line
+        && cells.takes_bare_numbers
+        && let Some(after) = bare_numbers(rest, delimiter, &mut numbers)
+    {
+        cells.push_numbers(&mut part, &numbers);
+        (rest, line) = (after, line + 1);
+    }
+    let done = chunk.len() - rest.len();
+    records(&mut chunk[done..], line, delimiter, |line, record| {
         let fits = record.len() >= width && record.iter().skip(width).all(|cell| cell.trim_ascii().is_empty());
         let is_remark = is_comment(&record[0]) && (!fits || record[0].starts_with(b"# "));
         if line < first_line || is_remark {
@@ -126,6 +136,17 @@ fn parse(mut chunk: Vec<u8>, line: u64, delimiter: u8, cells: &Cells, first_line
         Ok(())
     })?;
     Ok(part)
+}
+
+/// Fills `numbers` from a line that holds just so many finite ones, and gives the text after that line.
+fn bare_numbers<'a>(mut text: &'a [u8], delimiter: u8, numbers: &mut [f64]) -> Option<&'a [u8]> {
+    for (index, number) in numbers.iter_mut().enumerate() {
+        let field = if index == 0 { text } else { text.strip_prefix(&[delimiter])? };
+        let (value, length) =
+            fast_float2::parse_partial::<f64, _>(field).ok().filter(|(value, _)| value.is_finite())?;
+        (*number, text) = (value, &field[length..]);
+    }
+    text.strip_prefix(b"\n").or_else(|| text.strip_prefix(b"\r\n"))
 }
 
 /// Parses chunks of whole records on all threads. Each is given with the line on which it starts.

@@ -19,7 +19,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::Dataset;
 use crate::error::{Error, Result, require};
-pub(crate) use parquet::{guarded, read_frame};
 
 /// How to read a file, and which of its columns to use.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema, clap::Args)]
@@ -131,6 +130,12 @@ fn decoded(stream: Stream) -> Result<Stream> {
     let mut builder = encoding_rs_io::DecodeReaderBytesBuilder::new();
     builder.encoding(encoding.filter(|encoding| *encoding != encoding_rs::UTF_8)).utf8_passthru(true).strip_bom(true);
     Ok(Box::new(builder.build(stream)))
+}
+
+/// Calls a reader that may panic on a damaged file.
+pub(crate) fn guarded<T, E: std::fmt::Display>(read: impl FnOnce() -> Result<T, E>) -> Result<T> {
+    let read = std::panic::AssertUnwindSafe(read);
+    std::panic::catch_unwind(read).map_err(|_| unreadable("its structure is broken"))?.map_err(unreadable)
 }
 
 fn unreadable(cause: impl std::fmt::Display) -> Error {

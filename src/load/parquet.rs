@@ -1,97 +1,181 @@
-//! Parquet columns of any numeric type, booleans and text.
+//! Parquet columns of any numeric type, booleans and text. Arrow's reader knows encodings that polars' does not.
 
 use std::fs::File;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
+use std::sync::Arc;
 
-use polars::prelude::{DataFrame, DataType, ParquetReader, PolarsResult, SerReader};
+use parquet::basic::{ConvertedType, LogicalType, Type};
+use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
+use parquet::data_type::DataType;
+use parquet::errors::ParquetError;
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaDataReader};
+use parquet::file::serialized_reader::SerializedPageReader;
+use parquet::schema::types::ColumnDescriptor;
 use rayon::prelude::*;
 
 use super::cells::is_missing;
-use super::table::{Column, Columns, Part, Table};
-use super::{Reading, unreadable};
+use super::table::{Column, Columns, Part, Table, Used};
+use super::{Reading, guarded};
 use crate::data::matrix::require_shape;
 use crate::error::{Error, Result};
-
-/// Calls a reader that may panic on a damaged file.
-pub fn guarded<T, E: std::fmt::Display>(read: impl FnOnce() -> Result<T, E>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(read)).map_err(|_| unreadable("its structure is broken"))?.map_err(unreadable)
-}
-
-fn open(path: &Path) -> PolarsResult<ParquetReader<File>> {
-    Ok(ParquetReader::new(File::open(path)?))
-}
-
-/// A whole file, with the value of one of its metadata keys.
-pub fn read_frame(path: &Path, key: &str) -> Result<(DataFrame, Option<String>)> {
-    guarded(|| {
-        let mut reader = open(path)?;
-        let pairs = reader.get_metadata()?.key_value_metadata().clone();
-        let value = pairs.into_iter().flatten().find(|pair| pair.key == key).and_then(|pair| pair.value);
-        reader.finish().map(|frame| (frame, value))
-    })
-}
+use crate::math::digits::shortest;
 
 pub fn read(path: &Path, reading: &Reading) -> Result<Table> {
-    let (schema, rows) = guarded(|| open(path).and_then(|mut reader| Ok((reader.schema()?, reader.num_rows()?))))?;
-    let names: Vec<_> = schema.iter_names().map(|name| name.to_string()).collect();
+    let metadata = guarded(|| ParquetMetaDataReader::new().parse_and_finish(&File::open(path)?))?;
+    let schema = metadata.file_metadata().schema_descr();
+    let names: Vec<_> = schema.root_schema().get_fields().iter().map(|field| field.name().to_owned()).collect();
     let columns = Columns::choose(&names, reading)?;
-    if rows == 0 {
-        return Err(Error::new("the file has no rows"));
+    let mut starts = vec![0usize];
+    for group in metadata.row_groups() {
+        starts.push(starts[starts.len() - 1].saturating_add(group.num_rows() as usize));
     }
-    require_shape(rows, columns.used.len(), 2 * size_of::<f64>())?;
-    let wanted = columns.used.iter().map(|used| names[used.position].clone()).collect::<Vec<_>>();
-    let mut frame = guarded(|| open(path)?.with_columns(Some(wanted.clone())).finish())?;
-    // Taken out of the frame, so that each is freed as soon as it is converted.
-    let taken = guarded(|| wanted.iter().map(|name| frame.drop_in_place(name)).collect::<PolarsResult<Vec<_>>>())?;
-    let convert = |(column, used): (_, &super::table::Used)| guarded(|| convert(column, used.is_categorical, reading));
-    let part = Part { columns: taken.into_par_iter().zip(&columns.used).map(convert).collect::<Result<_>>()? };
-    Ok(Table { columns, parts: vec![part], unit: "row", remarks: Vec::new() })
+    match starts[starts.len() - 1] {
+        0 => return Err(Error::new("the file has no rows")),
+        rows => require_shape(rows, columns.used.len(), 2 * size_of::<f64>())?,
+    }
+    let leaves: std::collections::HashMap<_, _> =
+        (0..schema.num_columns()).map(|leaf| (schema.get_column_root_idx(leaf), leaf)).collect();
+    let part = |(index, group): (usize, &parquet::file::metadata::RowGroupMetaData)| {
+        let column = |used: &Used| {
+            let chunk = leaves.get(&used.position).and_then(|leaf| group.columns().get(*leaf));
+            let (first_row, rows) = (starts[index], starts[index + 1] - starts[index]);
+            let chunk =
+                Chunk { metadata: chunk.ok_or(Error::new("a column has no data"))?, first_row, rows, used, reading };
+            guarded(|| chunk.read(path)).map_err(|error| error.context(format!("column `{}`", used.name)))
+        };
+        Ok(Part { columns: columns.used.par_iter().map(column).collect::<Result<_>>()? })
+    };
+    let parts = metadata.row_groups().par_iter().enumerate().map(part).collect::<Result<_>>()?;
+    Ok(Table { columns, parts, unit: "row", remarks: Vec::new() })
 }
 
-fn convert(source: polars::prelude::Column, is_categorical: bool, reading: &Reading) -> PolarsResult<Column> {
-    let kind = source.dtype();
-    let is_number = kind.is_primitive_numeric() || kind.is_decimal() || kind.is_bool();
-    let mut column = Column::of(Vec::with_capacity(source.len()), 0);
-    if is_number && !is_categorical {
-        let missing: Vec<f64> = reading.missing.iter().filter_map(|cell| cell.parse().ok()).collect();
-        for chunk in source.cast(&DataType::Float64)?.f64()?.downcast_iter() {
-            if missing.is_empty()
-                && !chunk.validity().is_some_and(|valid| valid.unset_bits() > 0)
-                && chunk.values().iter().fold(true, |all, value| all & value.is_finite())
-            {
-                column.values.extend_from_slice(chunk.values());
-                continue;
-            }
-            for value in chunk.iter().map(|value| value.copied().unwrap_or(f64::NAN)) {
-                match value {
-                    _ if value.is_nan() || missing.contains(&value) => column.push_missing(),
-                    _ if value.is_infinite() => column.push_word(&value.to_string(), column.values.len() as u64 + 1),
-                    _ => column.values.push(value),
-                }
+/// One column of one row group.
+struct Chunk<'a> {
+    metadata: &'a ColumnChunkMetaData,
+    first_row: usize,
+    rows: usize,
+    used: &'a Used,
+    reading: &'a Reading,
+}
+
+fn unusable(column: &ColumnDescriptor) -> Option<&'static str> {
+    use ConvertedType::*;
+    match (column.logical_type_ref(), column.converted_type()) {
+        _ if column.path().parts().len() > 1 || column.max_rep_level() > 0 => Some("nested values"),
+        (Some(LogicalType::Timestamp { .. } | LogicalType::Time { .. }), _) => Some("dates"),
+        (_, DATE | TIME_MILLIS | TIME_MICROS | TIMESTAMP_MILLIS | TIMESTAMP_MICROS | INTERVAL) => Some("dates"),
+        _ => (column.physical_type() == Type::INT96).then_some("dates"),
+    }
+}
+
+/// `digits` / 10^`scale`, rounded once.
+fn decimal(digits: i128, scale: i32) -> f64 {
+    match scale {
+        ..=0 => digits as f64,
+        // Both numbers are then exact.
+        1..=18 if digits.unsigned_abs() < 1 << 53 => digits as f64 / 10i64.pow(scale as u32) as f64,
+        _ => format!("{digits}e-{scale}").parse().unwrap_or(f64::NAN),
+    }
+}
+
+impl Chunk<'_> {
+    fn read(&self, path: &Path) -> Result<Column, ParquetError> {
+        let kind = self.metadata.column_descr();
+        if let Some(held) = unusable(kind) {
+            let mut column = Column::of(vec![f64::NAN; self.rows], self.rows);
+            column.unusable = Some(held);
+            return Ok(column);
+        }
+        // Each chunk opens the file anew, since clones of a handle share one position.
+        let pages = SerializedPageReader::new(Arc::new(File::open(path)?), self.metadata, self.rows, None)?;
+        let is_unsigned = matches!(kind.converted_type(), ConvertedType::UINT_32 | ConvertedType::UINT_64);
+        let integer = |signed: i64, unsigned: u64| {
+            if is_unsigned { unsigned as f64 } else { decimal(signed.into(), kind.type_scale()) }
+        };
+        match get_column_reader(self.metadata.column_descr_ptr(), Box::new(pages)) {
+            ColumnReader::BoolColumnReader(reader) => self.numbers(reader, f64::from),
+            ColumnReader::FloatColumnReader(reader) => self.numbers(reader, f64::from),
+            ColumnReader::DoubleColumnReader(reader) => self.numbers(reader, |value| value),
+            ColumnReader::Int32ColumnReader(reader) => self.numbers(reader, |n| integer(n.into(), (n as u32).into())),
+            ColumnReader::Int64ColumnReader(reader) => self.numbers(reader, |n| integer(n, n as u64)),
+            ColumnReader::Int96ColumnReader(reader) => self.numbers(reader, |_| f64::NAN),
+            ColumnReader::ByteArrayColumnReader(reader) => self.bytes(reader, |value| value.data()),
+            ColumnReader::FixedLenByteArrayColumnReader(reader) => self.bytes(reader, |value| value.data()),
+        }
+    }
+
+    /// The values that are there, and for each row whether it has one.
+    fn decode<T: DataType>(&self, mut reader: ColumnReaderImpl<T>) -> Result<(Vec<T::T>, Vec<i16>), ParquetError> {
+        let (mut values, mut is_present) = (Vec::with_capacity(self.rows), Vec::new());
+        if reader.read_records(self.rows, Some(&mut is_present), None, &mut values)?.0 != self.rows {
+            return Err(ParquetError::EOF("fewer values than rows".into()));
+        }
+        Ok((values, is_present))
+    }
+
+    fn fill<V>(&self, values: Vec<V>, is_present: &[i16], push: impl Fn(&mut Column, V, u64)) -> Column {
+        let (mut column, mut values) = (Column::of(Vec::with_capacity(self.rows), 0), values.into_iter());
+        for row in 0..self.rows {
+            match if is_present.get(row) == Some(&0) { None } else { values.next() } {
+                Some(value) => push(&mut column, value, (self.first_row + row + 1) as u64),
+                None => column.push_missing(),
             }
         }
-    } else if is_number || kind.is_string() || kind.is_categorical() || kind.is_enum() || kind.is_binary() {
-        let binary =
-            if kind.is_binary() { source.clone() } else { source.cast(&DataType::String)?.cast(&DataType::Binary)? };
-        for (cell, place) in binary.binary()?.iter().zip(1..) {
-            let word = String::from_utf8_lossy(cell.unwrap_or_default());
+        column
+    }
+
+    fn numbers<T: DataType>(
+        &self,
+        reader: ColumnReaderImpl<T>,
+        widen: impl Fn(T::T) -> f64,
+    ) -> Result<Column, ParquetError> {
+        let (values, is_present) = self.decode(reader)?;
+        let values: Vec<_> = values.into_iter().map(widen).collect();
+        let missing: Vec<f64> = self.reading.missing.iter().filter_map(|cell| cell.parse().ok()).collect();
+        let is_plain = missing.is_empty() && !self.used.is_categorical;
+        if is_plain && values.len() == self.rows && crate::math::vector::within(&values, f64::MAX) {
+            return Ok(Column::of(values, 0));
+        }
+        Ok(self.fill(values, &is_present, |column, value, place| match value {
+            _ if value.is_nan() || missing.contains(&value) => column.push_missing(),
+            _ if value.is_infinite() || self.used.is_categorical => column.push_word(&shortest(value), place),
+            _ => column.values.push(value),
+        }))
+    }
+
+    fn bytes<T: DataType>(
+        &self,
+        reader: ColumnReaderImpl<T>,
+        bytes: fn(&T::T) -> &[u8],
+    ) -> Result<Column, ParquetError> {
+        let kind = self.metadata.column_descr();
+        if kind.logical_type_ref() == Some(&LogicalType::Float16) {
+            return self.numbers(reader, |value| {
+                bytes(&value).try_into().map_or(f64::NAN, |bits| half::f16::from_le_bytes(bits).into())
+            });
+        }
+        if kind.converted_type() == ConvertedType::DECIMAL {
+            // Big-endian two's complement. One too large for 128 bits is reported as no finite number.
+            let digits = |bytes: &[u8]| {
+                let (first, rest) = bytes.split_first()?;
+                rest.iter()
+                    .try_fold(i128::from(*first as i8), |sum, byte| Some(sum.checked_mul(256)? + i128::from(*byte)))
+            };
+            return self.numbers(reader, |value| {
+                digits(bytes(&value)).map_or(f64::INFINITY, |n| decimal(n, kind.type_scale()))
+            });
+        }
+        let (values, is_present) = self.decode(reader)?;
+        Ok(self.fill(values, &is_present, |column, value, place| {
+            let word = String::from_utf8_lossy(bytes(&value));
             let word = word.trim();
             match word.parse::<f64>() {
-                _ if is_missing(word) || reading.missing.iter().any(|known| known == word) => column.push_missing(),
-                Ok(number) if number.is_finite() && !is_categorical => column.values.push(number),
+                _ if is_missing(word) || self.reading.missing.iter().any(|known| known == word) => {
+                    column.push_missing()
+                }
+                Ok(number) if number.is_finite() && !self.used.is_categorical => column.values.push(number),
                 _ => column.push_word(word, place),
             }
-        }
-    } else {
-        column = Column::of(vec![f64::NAN; source.len()], source.len());
-        column.unusable = Some(if kind.is_temporal() {
-            "dates"
-        } else if kind.is_null() {
-            "nothing"
-        } else {
-            "nested values"
-        });
+        }))
     }
-    Ok(column)
 }

@@ -9,7 +9,7 @@ pub enum Rule {
     Gd,
     /// v ← μv + g, direction = v (Polyak, 1964).
     Momentum { momentum: f64 },
-    /// v ← μv + g, direction = g + μv (Sutskever and others, 2013).
+    /// v ← μv + g, rate·direction = η(g + μv), where g has the weight rate = η(1 + μ) (Sutskever and others, 2013).
     Nesterov { momentum: f64 },
     /// s ← s + g², rate = η/(√s + ε) (Duchi, Hazan and Singer, 2011).
     Adagrad { epsilon: f64 },
@@ -69,9 +69,13 @@ impl Rule {
         for (j, ((w, &g), (v, s))) in point.iter_mut().zip(gradient).zip(state).enumerate() {
             let (rate, direction) = match self {
                 Self::Gd => (step_size, g),
-                Self::Momentum { momentum } | Self::Nesterov { momentum } => {
+                Self::Momentum { momentum } => {
                     *v = momentum * *v + g;
-                    (step_size, if matches!(self, Self::Nesterov { .. }) { g + momentum * *v } else { *v })
+                    (step_size, *v)
+                }
+                Self::Nesterov { momentum } => {
+                    *v = momentum * *v + g;
+                    (step_size * (1.0 + momentum), (g + momentum * *v) / (1.0 + momentum))
                 }
                 Self::Adagrad { epsilon } => {
                     *s += g * g;
@@ -86,7 +90,13 @@ impl Rule {
                     (step_size / ((*s / memory.corrections[1]).sqrt() + epsilon), *v / memory.corrections[0])
                 }
             };
-            let next = landscape.dtype.round(landscape.prox.coordinate(j, *w - rate * direction, rate));
+            let free = *w - rate * direction;
+            let held = landscape.prox.coordinate(j, free, rate);
+            // The penalty's pull builds up in the velocity as the gradient's does, or it would count for less.
+            if held != free && rate > 0.0 && matches!(self, Self::Momentum { .. } | Self::Nesterov { .. }) {
+                *v += (free - held) / rate;
+            }
+            let next = landscape.dtype.round(held);
             length += (next - *w) * (next - *w);
             is_alive |= (next != *w) | (direction * g < 0.0);
             *w = next;

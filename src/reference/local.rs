@@ -4,7 +4,7 @@ use super::convex::submatrix;
 use crate::error::Result;
 use crate::math::linalg::{eigenpairs, solve_as_definite};
 use crate::math::simd::Dtype;
-use crate::math::vector::{distance, norm, scaled, within};
+use crate::math::vector::{distance, dot, norm, scaled, within};
 use crate::objective::Objective;
 use crate::objective::prox::Prox;
 use crate::optimizer::Landscape;
@@ -23,7 +23,9 @@ pub fn minimum(f: &mut dyn Objective, prox: &Prox, point: &[f64]) -> Result<Opti
     let (mut lowest, mut level_iterations) = (at.loss, 0);
     for _ in 0..MOST_ITERATIONS {
         let limit = Dtype::F64.divergence_limit();
-        if !at.loss.is_finite() || at.loss < -limit || !within(&at.point, limit) {
+        // Towards a cusp the slope grows without bound too, but what is left to gain vanishes.
+        let is_at_pole = !within(&at.gradient, limit) && dot(&at.gradient, &at.point).abs() > 1e-30;
+        if !at.loss.is_finite() || at.loss < -limit || !within(&at.point, limit) || is_at_pole {
             break;
         }
         let before = at.point.clone();
@@ -77,18 +79,19 @@ fn probe(f: &mut dyn Objective, landscape: &Landscape, at: &Iterate) -> Result<S
         (0..size).partition(|&j| prox.on_bound(j, at.point[j]) && at.gradient[j] != 0.0);
     let hessian = submatrix(&f.hessian(&at.point)?, &free);
     let axes = if free.is_empty() || !hessian.is_all_finite() { Vec::new() } else { eigenpairs(hessian.as_ref())? };
-    let mut axes: Vec<_> = axes.into_iter().map(|(_, axis)| embed(&free, &axis, size)).collect();
+    let mut axes: Vec<_> = axes.into_iter().map(|(curvature, axis)| (curvature, embed(&free, &axis, size))).collect();
     let coordinates = if axes.is_empty() { (0..size).collect() } else { held };
-    axes.extend(coordinates.into_iter().map(|j| embed(&[j], &[1.0], size)));
+    axes.extend(coordinates.into_iter().map(|j| (0.0, embed(&[j], &[1.0], size))));
 
     let (mut rises, mut is_lopsided) = (false, false);
-    for axis in axes {
+    for (curvature, axis) in axes {
         let mut levels = 0;
         for direction in [scaled(-1.0, &axis), axis] {
             levels += 1;
-            for power in -8..=-1 {
+            // A hump may be narrower than any fixed length.
+            for power in if curvature < 0.0 { -100 } else { -8 }..=-1 {
                 let point = prox.step(&at.point, &direction, 10f64.powi(power) * norm(&at.point).max(1.0));
-                let is_blocked = point == at.point;
+                let is_blocked = point == at.point && power >= -8;
                 let near = Iterate::new(f, point)?;
                 if near.loss < at.loss - landscape.noise(at.loss) {
                     return Ok(Surroundings::Lower(near));

@@ -51,8 +51,13 @@ impl Folder {
     pub fn publish(&self, files: &[File], replaces_all: bool) -> Result<()> {
         let names: BTreeSet<_> = files.iter().map(|(name, _)| name.clone()).collect();
         require_free(&self.path, names.iter().map(String::as_str))?;
-        let (staging, earlier) = (self.private.join("staging"), listed(&self.path).unwrap_or_default());
-        let list = |names: Vec<&str>| write_whole(&self.private.join(LIST), names.join("\n").as_bytes());
+        let (staging, earlier) = (self.private.join("staging"), listed(&self.path));
+        // Adding to a copy that has no list must not disown its other files.
+        let (keeps_list, earlier) = (replaces_all || earlier.is_some(), earlier.unwrap_or_default());
+        let list = |names: Vec<&str>| match keeps_list {
+            true => write_whole(&self.private.join(LIST), names.join("\n").as_bytes()),
+            false => Ok(()),
+        };
         // A killed command may have left it behind.
         let _ = fs::remove_dir_all(&staging);
         let stage = || {

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use polars::prelude::{
-    Column, DataFrame, KeyValueMetadata, ParquetCompression, ParquetWriter, PolarsResult, StatisticsOptions,
+    Column, DataFrame, KeyValueMetadata, ParquetCompression, ParquetReader, ParquetWriter, PolarsResult, SerReader,
+    StatisticsOptions,
 };
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +14,7 @@ use super::records::{Head, Milestone, ProblemRecord, Record, RunResult, TracePoi
 use super::table::{self, Row};
 use super::{Provenance, Results};
 use crate::error::{Error, Result};
-use crate::load::read_frame;
+use crate::load::guarded;
 
 /// Raise it, and migrate in [`Results::open`], whenever a column changes its name, type or meaning.
 pub const FORMAT_VERSION: u64 = 1;
@@ -40,9 +41,19 @@ pub fn parquet(columns: Vec<Column>, metadata: Option<String>) -> Result<Vec<u8>
     write().map_err(|cause| Error::new(format!("cannot encode Parquet: {cause}")))
 }
 
+/// A whole file, with oca's metadata if it has that.
+fn read_frame(path: &Path) -> Result<(DataFrame, Option<String>)> {
+    guarded(|| {
+        let mut reader = ParquetReader::new(std::fs::File::open(path)?);
+        let pairs = reader.get_metadata()?.key_value_metadata().clone();
+        let value = pairs.into_iter().flatten().find(|pair| pair.key == KEY).and_then(|pair| pair.value);
+        reader.finish().map(|frame| (frame, value))
+    })
+}
+
 /// Whether the folder holds a `runs.parquet` that oca wrote.
 pub fn holds_results(folder: &Path) -> bool {
-    read_frame(&folder.join(TABLES[0]), KEY).is_ok_and(|(_, metadata)| metadata.is_some())
+    read_frame(&folder.join(TABLES[0])).is_ok_and(|(_, metadata)| metadata.is_some())
 }
 
 impl Results {
@@ -104,7 +115,7 @@ impl Results {
 }
 
 fn open_table(path: &Path) -> Result<(DataFrame, Metadata)> {
-    let (frame, metadata) = read_frame(path, KEY)?;
+    let (frame, metadata) = read_frame(path)?;
     let foreign = |_| Error::new("oca did not write this file");
     let metadata: serde_json::Value = serde_json::from_str(&metadata.unwrap_or_default()).map_err(foreign)?;
     if let Some(newer) = metadata["format_version"].as_u64().filter(|version| *version > FORMAT_VERSION) {

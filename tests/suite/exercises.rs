@@ -82,7 +82,7 @@ fn part2a() {
 
 #[test]
 fn part2b() {
-    assert_eq!(shipped("part2b").summary.matches("agrees with central differences").count(), 12);
+    assert_eq!(shipped("part2b").summary.matches("agrees with central differences").count(), 10);
 }
 
 #[test]

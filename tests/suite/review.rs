@@ -9,7 +9,7 @@ fn two_runs(step: f64) -> String {
 }
 
 fn changed_lines(diff: &str) -> Vec<&str> {
-    diff.lines().filter(|line| line.starts_with(['+', '-'])).collect()
+    diff.lines().filter(|line| line.starts_with(['+', '-']) && line.len() > 1).collect()
 }
 
 #[test]

@@ -81,7 +81,7 @@ fn the_winner_has_the_fewest_epochs_and_an_edge_is_noted() {
 #[test]
 fn seeds_form_one_line_that_keeps_those_that_diverged() {
     let scratch = Scratch::new();
-    let runs = scratch.run(&format!("method = 'sgd'\nbatch = 1\nstep_size = 2.2\nstop.iterations = 2\nsweep.seed = {{ linear = [1, 21], count = 21 }}\n{LINE}"));
+    let runs = scratch.run(&format!("method = 'sgd'\nbatch = 1\nstep_size = 1.75\nstart = [20, 2]\nstop.iterations = 1\nsweep.seed = {{ linear = [1, 21], count = 21 }}\n{LINE}"));
     let badness = |run: &Value| if run["outcome"] == "diverged" { f64::INFINITY } else { number(&run["gap"]) };
     let diverged = runs.iter().filter(|run| badness(run).is_infinite()).count();
     assert!((11..21).contains(&diverged), "{diverged}");
