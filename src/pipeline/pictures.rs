@@ -6,7 +6,7 @@ use crate::math::batches::{Batches, Sampling, permute};
 use crate::objective::{Evaluations, Rows, Want};
 use crate::reference::fit::Fit;
 use crate::reference::verdict::Outcome;
-use crate::results::records::{ProblemRecord, Record};
+use crate::results::records::{ProblemRecord, Record, TracePoint};
 
 const SAMPLED_ROWS: usize = 2000;
 
@@ -78,18 +78,22 @@ fn range(Solved { problem, settings, names, .. }: &Solved, runs: &[&Record], j: 
     if let Some(bounds) = bounds.filter(|[low, high]| statement.fit().is_none() && (high - low).is_normal()) {
         return Ok(*bounds);
     }
-    let path = |run: &Record| {
-        run.result.trace.iter().filter_map(|point| Some(point.parameters.as_ref()?[j])).collect::<Vec<_>>()
-    };
+    let value = |point: &TracePoint| Some(point.parameters.as_ref()?[j]);
     let (mut anchors, mut others) =
         (Vec::from_iter(problem.reference.best.solution().map(|solution| solution.original[j])), Vec::new());
     if runs.is_empty() {
         anchors.push(statement.original_start(settings.start.as_ref())?[j]);
     }
     for run in runs {
-        let (path, has_diverged) = (path(run), run.result.outcome == Outcome::Diverged);
-        anchors.extend(path.first().into_iter().chain(path.last().filter(|_| !has_diverged)));
-        others.extend(path.into_iter().take(if has_diverged { 3 } else { usize::MAX }));
+        let trace = &run.result.trace;
+        if run.result.outcome == Outcome::Diverged {
+            anchors.extend(trace.first().and_then(value));
+            others.extend(trace.iter().take(3).filter_map(value));
+        } else {
+            anchors
+                .extend(trace.iter().filter(|point| point.loss <= trace[0].loss).chain(trace.last()).filter_map(value));
+            others.extend(trace.iter().filter_map(value));
+        }
     }
     let hull = |values: &[f64]| {
         values.iter().fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], value| [low.min(*value), high.max(*value)])

@@ -79,24 +79,27 @@ fn probe(f: &mut dyn Objective, landscape: &Landscape, at: &Iterate) -> Result<S
         (0..size).partition(|&j| prox.on_bound(j, at.point[j]) && at.gradient[j] != 0.0);
     let hessian = submatrix(&f.hessian(&at.point)?, &free);
     let axes = if free.is_empty() || !hessian.is_all_finite() { Vec::new() } else { eigenpairs(hessian.as_ref())? };
-    let mut axes: Vec<_> = axes.into_iter().map(|(curvature, axis)| (curvature, embed(&free, &axis, size))).collect();
+    let mut axes: Vec<_> = axes.into_iter().map(|(_, axis)| embed(&free, &axis, size)).collect();
     let coordinates = if axes.is_empty() { (0..size).collect() } else { held };
-    axes.extend(coordinates.into_iter().map(|j| (0.0, embed(&[j], &[1.0], size))));
+    axes.extend(coordinates.into_iter().map(|j| embed(&[j], &[1.0], size)));
 
     let (mut rises, mut is_lopsided) = (false, false);
-    for (curvature, axis) in axes {
+    for axis in axes {
         let mut levels = 0;
         for direction in [scaled(-1.0, &axis), axis] {
             levels += 1;
-            // A hump may be narrower than any fixed length.
-            for power in if curvature < 0.0 { -100 } else { -8 }..=-1 {
+            // A hump may be very narrow. A rise so near may be rounding, and does not count.
+            for power in (-60..-8).step_by(3).chain(-8..=-1) {
                 let point = prox.step(&at.point, &direction, 10f64.powi(power) * norm(&at.point).max(1.0));
-                let is_blocked = point == at.point && power >= -8;
+                let is_blocked = point == at.point;
+                if is_blocked && power < -8 {
+                    continue;
+                }
                 let near = Iterate::new(f, point)?;
                 if near.loss < at.loss - landscape.noise(at.loss) {
                     return Ok(Surroundings::Lower(near));
                 }
-                if is_blocked || near.loss.is_nan() || near.loss > at.loss + landscape.noise(at.loss) {
+                if power >= -8 && (is_blocked || near.loss.is_nan() || near.loss > at.loss + landscape.noise(at.loss)) {
                     (rises, levels) = (true, levels - 1);
                     break;
                 }

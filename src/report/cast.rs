@@ -3,7 +3,7 @@
 use super::chart::{Mark, Series, Style};
 use crate::reference::verdict::Outcome;
 use crate::results::groups::{Contest, Group};
-use crate::results::records::ProblemRecord;
+use crate::results::records::{PICTURED_PROBLEMS, ProblemRecord};
 
 /// Okabe and Ito's colours, which stay distinct for the colour-blind, without black and yellow.
 const PALETTE: [&str; 6] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"];
@@ -29,8 +29,10 @@ pub struct Cast<'a> {
     pub shown: Vec<Shown<'a>>,
     /// How many there were to choose from.
     candidates: usize,
+    subject: String,
 }
 
+#[derive(Clone)]
 pub struct Shown<'a> {
     pub group: &'a Group<'a>,
     pub key: usize,
@@ -40,8 +42,12 @@ pub struct Shown<'a> {
 }
 
 impl<'a> Cast<'a> {
-    /// The problem's groups have the keys from `first_key` on.
-    pub fn new(problem: &'a ProblemRecord, groups: &'a [Group<'a>], first_key: usize) -> Self {
+    /// The groups have the keys from `first_key` on, and colours other than those that `earlier` gives the same fit.
+    pub fn new(problem: &'a ProblemRecord, groups: &'a [Group<'a>], first_key: usize, earlier: &[Self]) -> Self {
+        let fit = unscaled_fit(groups);
+        let relatives =
+            earlier.iter().take(PICTURED_PROBLEMS).filter(|other| fit.is_some() && unscaled_fit(other.groups) == fit);
+        let first_style: usize = relatives.map(|other| other.shown.len()).sum();
         let winners: Vec<_> = Contest::all(groups).iter().filter_map(|contest| Some(&contest.winner?.id)).collect();
         let position = |id: &&String| groups.iter().position(|group| group.id == **id);
         let untuned = (0..groups.len()).filter(|index| groups[*index].runs[0].head.tuned.is_empty());
@@ -57,29 +63,60 @@ impl<'a> Cast<'a> {
             let label = telling + suffix;
             let is_first_of_name = chosen[..rank].iter().all(|other| groups[*other].runs[0].head.name != *name);
             let (style, has_legend) = match names.get_index_of(name) {
-                _ if count <= 2 * PALETTE.len() => (style(rank), true),
+                _ if count <= 2 * PALETTE.len() => (style(first_style + rank), true),
                 Some(family) if names.len() > 1 => (style(family), is_first_of_name && family < 2 * PALETTE.len()),
                 _ => (ramp(rank as f64 / (count - 1) as f64), (0..6).any(|k| rank == k * (count - 1) / 5)),
             };
             Shown { group, key: first_key + index, label, style, has_legend }
         };
-        Self { problem, groups, shown: chosen.iter().enumerate().map(show).collect(), candidates: candidates.len() }
+        let shown = chosen.iter().enumerate().map(show).collect();
+        Self { problem, groups, shown, candidates: candidates.len(), subject: problem.problem.clone() }
     }
 
-    /// `subject` with the problem's name, and how many runs are left out.
-    pub fn title(&self, subject: &str) -> String {
+    /// A cast for each fit that several problems pose under different scalings, where their gaps compare.
+    pub fn across_scalings(casts: &[Self]) -> Vec<Self> {
+        let mut fits = indexmap::IndexMap::<_, Vec<_>>::new();
+        for cast in casts.iter().take(PICTURED_PROBLEMS) {
+            unscaled_fit(cast.groups).into_iter().for_each(|fit| fits.entry(fit).or_default().push(cast));
+        }
+        let merge = |casts: Vec<&Self>| {
+            let label = |shown: &Shown<'a>| {
+                let scale = shown.group.typical().used.scale.as_deref().unwrap_or_default();
+                Shown { label: format!("{}, scale {scale}", shown.label), ..shown.clone() }
+            };
+            let shown: Vec<_> = casts.iter().flat_map(|cast| &cast.shown).map(label).collect();
+            let subject = format!("{}, by scaling", casts[0].problem.data.as_ref()?);
+            (casts.len() > 1 && shown.len() <= 2 * PALETTE.len()).then(|| Self {
+                shown,
+                subject,
+                candidates: 0,
+                ..*casts[0]
+            })
+        };
+        fits.into_values().filter_map(merge).collect()
+    }
+
+    /// `kind` with the problem's name, and how many runs are left out.
+    pub fn title(&self, kind: &str) -> String {
         let sample = if self.candidates > self.shown.len() {
             format!(" ({} of {} runs)", self.shown.len(), self.candidates)
         } else {
             String::new()
         };
-        format!("{subject}{sample}: {}", self.problem.problem)
+        format!("{kind}{sample}: {}", self.subject)
     }
 
     /// The problem's part of a figure's name.
     pub fn name(&self, kind: &str) -> String {
-        format!("{kind}-{}", if self.problem.data.is_some() { &self.problem.problem } else { "function" })
+        format!("{kind}-{}", if self.problem.data.is_some() { &self.subject } else { "function" })
     }
+}
+
+/// What a problem is but for its scaling, unless a penalty makes the scaling matter.
+fn unscaled_fit(groups: &[Group]) -> Option<String> {
+    let used = &groups.first()?.typical().used;
+    let fit = (&used.data, &used.loss_function, used.huber_delta, used.intercept, &used.bounds);
+    (used.l1 == Some(0.0) && used.l2 == Some(0.0)).then(|| format!("{fit:?}"))
 }
 
 impl Shown<'_> {

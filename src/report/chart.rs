@@ -253,7 +253,7 @@ impl Mark {
             Self::Crosses(points) => (each(points, "m-4-4l8 8m0-8l-8 8"), 2.0),
             Self::Text(point, content) => {
                 let [x, y] = pixel(*point);
-                let (anchor, shift) = if x > WIDTH * 0.7 { (TextAnchor::End, -8.0) } else { (TextAnchor::Start, 8.0) };
+                let (anchor, shift) = if x > 125.0 { (TextAnchor::End, -8.0) } else { (TextAnchor::Start, 8.0) };
                 return scene.add(text(
                     [x + shift, if y > 60.0 { y - 12.0 } else { y + 20.0 }],
                     plain(content, 40),

@@ -40,11 +40,12 @@ pub fn files(results: &Results, format: Format) -> Result<Vec<File>> {
     let mut keys = 0;
     let mut casts = Vec::new();
     for (problem, groups) in &problems {
-        casts.push(Cast::new(problem, groups, keys));
+        casts.push(Cast::new(problem, groups, keys, &casts));
         keys += groups.len();
     }
     let mut sections: Vec<_> = casts.iter().take(PICTURED_PROBLEMS).map(figures).collect();
-    sections.push(sweeps::all(&casts).into_iter().map(|chart| vec![chart]).collect());
+    let sweeps = sweeps::all(&casts).into_iter().map(|chart| vec![chart]);
+    sections.push(Cast::across_scalings(&casts).iter().map(gaps).chain(sweeps).collect());
 
     let mut scattered = HashSet::new();
     let mut taken = Taken::default();
@@ -69,15 +70,20 @@ pub fn files(results: &Results, format: Format) -> Result<Vec<File>> {
     Ok(files)
 }
 
+fn gaps(cast: &Cast) -> Figure {
+    [Clock::Iterations, Clock::Epochs, Clock::Seconds]
+        .into_iter()
+        .filter_map(|clock| progress::gap(cast, clock))
+        .collect()
+}
+
 fn figures(cast: &Cast) -> Vec<Figure> {
     const MOST_PATHS: usize = 12;
-    let gaps =
-        [Clock::Iterations, Clock::Epochs, Clock::Seconds].into_iter().filter_map(|clock| progress::gap(cast, clock));
     let paths = cast.shown.iter().take(MOST_PATHS).map(|shown| landscape::path(cast, shown));
     let others = [landscape::function(cast.problem), landscape::contours(cast)].into_iter().chain(paths).chain([
         progress::step_size(cast),
         fits::data(cast.problem),
         fits::fit(cast),
     ]);
-    std::iter::once(gaps.collect()).chain(others.map(Vec::from_iter)).collect()
+    std::iter::once(gaps(cast)).chain(others.map(Vec::from_iter)).collect()
 }

@@ -17,7 +17,7 @@ use crate::results::summary::{floored, group_note, verdict};
 const MOST_LISTED: usize = 12;
 const MOST_PROBLEMS: usize = 200;
 
-/// `sections` has the figures of each pictured problem, then the sweeps. `svgs` has their charts in order.
+/// `sections` has the figures of each pictured problem, then those that compare problems or swept values. `svgs` has their charts in order.
 pub fn render(results: &Results, casts: &[Cast], sections: &[Vec<Figure>], svgs: &[String]) -> Result<String> {
     let mut svgs = svgs.iter();
     let mut view = |chart: &super::Chart| json!({ "svg": svgs.next(), "name": chart.name, "x": chart.x.label, "y": chart.y.label, "tab": chart.x.label.trim_end_matches(" + 1") });

@@ -45,7 +45,11 @@ impl Clock {
                 let axis = Axis::linear(self.name(cast), readings().chain([0.0]));
                 (if self == Self::Iterations { axis.whole() } else { axis }, 0.0)
             }
-            Self::Seconds => (Axis::log(self.name(cast), readings()), 0.0),
+            Self::Seconds => {
+                let after_start =
+                    runs().flat_map(|run| &run.result.trace).filter(|point| point.iteration > 0 || point.epochs > 1.0);
+                (Axis::log(self.name(cast), after_start.map(|point| point.seconds)), 0.0)
+            }
             _ => (Axis::log(&format!("{} + 1", self.name(cast)), readings().map(|reading| reading + 1.0)), 1.0),
         }
     }
@@ -127,10 +131,8 @@ pub fn gap(cast: &Cast, clock: Clock) -> Option<Chart> {
             .filter_map(measure)
     };
     let starts = runs().filter_map(|run| measure(run.trace.first()?));
-    let floor = cast
-        .problem
-        .gap_floor
-        .max(extent(values(false).filter(|value| *value > 0.0)).map_or(1e-30, |[least, _]| 0.1 * least));
+    // A gap of zero is drawn at the level of rounding noise.
+    let floor = Some(cast.problem.gap_floor).filter(|floor| *floor > 0.0).unwrap_or(1e-30);
     let highest_start = extent(starts.clone())?[1].max(floor);
     let ceiling = match values(true).next() {
         Some(_) => 100.0 * highest_start,

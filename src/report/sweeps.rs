@@ -29,7 +29,7 @@ pub fn all(casts: &[Cast]) -> Vec<Chart> {
         };
         let own: Vec<_> = casts.iter().take(PICTURED_PROBLEMS).filter_map(within).collect();
         charts.extend(if own.is_empty() {
-            Vec::from_iter(chart(casts, field, format!("sweep-{field}"), "each value's problem"))
+            Vec::from_iter(chart(casts, field, format!("sweep-{field}"), &format!("a problem for each {field}")))
         } else {
             own
         });

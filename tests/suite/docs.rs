@@ -47,7 +47,7 @@ fn every_key_and_option_is_documented_and_every_link_leads_somewhere() {
     }
     for command in ["run", "new", "plan", "check", "diff", "report", "data", "submit"] {
         let help = scratch.oca(&[command, "--help"]).stdout;
-        for option in help.split_whitespace().filter(|word| word.starts_with("--") && *word != "--help") {
+        for option in help.split([' ', '\n', ',']).filter(|word| word.starts_with("--") && *word != "--help") {
             assert!(manual.contains(option), "{command} {option}");
         }
     }
