@@ -8,47 +8,59 @@ use crate::math::simd::{Real, fma, keep_first, load, splat};
 use crate::objective::Want;
 use crate::objective::loss::Term;
 
-/// Sums the first `count` rows of the columns `x` and targets `y` at each of the pass's points.
+/// The first `count` rows of some columns and their targets. Columns past the features have no weight.
+#[derive(Clone, Copy)]
+pub struct Block<'a, T, const D: usize = NARROW> {
+    pub x: [&'a [T]; D],
+    pub y: &'a [T],
+    pub count: usize,
+}
+
+/// Sums the block at each of the pass's points.
 #[inline(always)]
-pub fn block<S: Simd, T: Real>(simd: S, pass: &Pass<T>, x: [&[T]; NARROW], y: &[T], count: usize, sums: &mut [f64]) {
-    // Each width gets as many independent chains of sums as its registers allow.
+pub fn sum<S: Simd, T: Real>(simd: S, pass: &Pass<T>, block: Block<T>, sums: &mut [f64]) {
+    // Each width gets the chains of sums that hide their latency, and the points that then fit in registers.
     match pass.matrix.features() {
-        0 => each_point::<S, T, 0, 1>(simd, pass, [], y, count, sums),
-        1 => each_point::<S, T, 1, 4>(simd, pass, [x[0]], y, count, sums),
-        2 => each_point::<S, T, 2, 2>(simd, pass, [x[0], x[1]], y, count, sums),
-        3 => each_point::<S, T, 3, 2>(simd, pass, [x[0], x[1], x[2]], y, count, sums),
-        _ => each_point::<S, T, NARROW, 1>(simd, pass, x, y, count, sums),
+        0 => each_point::<S, T, 0, 1, 1>(simd, pass, block, sums),
+        1 => each_point::<S, T, 1, 2, 4>(simd, pass, block, sums),
+        2 => each_point::<S, T, 2, 2, 2>(simd, pass, block, sums),
+        3 | 4 => each_point::<S, T, 4, 1, 2>(simd, pass, block, sums),
+        5 | 6 => each_point::<S, T, 6, 1, 1>(simd, pass, block, sums),
+        _ => each_point::<S, T, NARROW, 1, 1>(simd, pass, block, sums),
     }
 }
 
 #[inline(always)]
-fn each_point<S: Simd, T: Real, const D: usize, const CHAINS: usize>(
+fn each_point<S: Simd, T: Real, const D: usize, const CHAINS: usize, const TILE: usize>(
     simd: S,
     pass: &Pass<T>,
-    x: [&[T]; D],
-    y: &[T],
-    count: usize,
-    sums: &mut [f64],
+    Block { x, y, count }: Block<T>,
+    mut sums: &mut [f64],
 ) {
-    for (point, sums) in pass.points.chunks_exact(stride::<T>(D)).zip(sums.chunks_exact_mut(width(D))) {
-        let mut weights = [splat::<S, T>(simd, 0.0); D];
-        for j in 0..D {
-            weights[j] = T::Vector::splat(simd, point[j]);
-        }
-        let intercept = T::Vector::splat(simd, point[point.len() - 1]);
-        let kernel = |term, with_value| Kernel::<S, T, D> { weights, intercept, term, with_value };
-        // Plain descent is nearly compute-bound, so it gets a copy with no loss and no branches.
-        if pass.term == Term::Squared && pass.want == Want::Gradient {
-            kernel(Term::Squared, false).sum::<CHAINS>(x, y, count, sums);
+    let block = Block::<T, D> { x: std::array::from_fn(|j| x[j]), y, count };
+    let (stride, width, mut points) = (stride::<T>(pass.matrix.features()), width(pass.matrix.features()), pass.points);
+    // Plain descent is nearly compute-bound, so it gets copies with no loss and no branches.
+    let is_plain = pass.term == Term::Squared && pass.want == Want::Gradient;
+    let has_wide_registers = S::f64s::LEN == 8;
+    while !points.is_empty() {
+        let is_tiled = TILE > 1 && has_wide_registers && is_plain && points.len() >= TILE * stride;
+        let together = if is_tiled { TILE } else { 1 };
+        let (own, own_sums);
+        ((own, points), (own_sums, sums)) = (points.split_at(together * stride), sums.split_at_mut(together * width));
+        if is_tiled {
+            Kernel::<S, T, D, TILE>::new(simd, own, Term::Squared, false).sum::<CHAINS>(block, own_sums);
+        } else if is_plain {
+            Kernel::<S, T, D, 1>::new(simd, own, Term::Squared, false).sum::<CHAINS>(block, own_sums);
         } else {
-            kernel(pass.term, pass.want != Want::Gradient).sum::<CHAINS>(x, y, count, sums);
+            Kernel::<S, T, D, 1>::new(simd, own, pass.term, pass.want != Want::Gradient).sum::<CHAINS>(block, own_sums);
         }
     }
 }
 
-struct Kernel<S: Simd, T: Real, const D: usize> {
-    weights: [T::Vector<S>; D],
-    intercept: T::Vector<S>,
+/// `POINTS` models that share each load of the data.
+struct Kernel<S: Simd, T: Real, const D: usize, const POINTS: usize> {
+    weights: [[T::Vector<S>; D]; POINTS],
+    intercepts: [T::Vector<S>; POINTS],
     term: Term,
     with_value: bool,
 }
@@ -60,11 +72,24 @@ struct Chain<V, const D: usize> {
     gradient: [V; D],
 }
 
-impl<S: Simd, T: Real, const D: usize> Kernel<S, T, D> {
+impl<S: Simd, T: Real, const D: usize, const POINTS: usize> Kernel<S, T, D, POINTS> {
     #[inline(always)]
-    fn sum<const CHAINS: usize>(&self, x: [&[T]; D], y: &[T], count: usize, sums: &mut [f64]) {
-        let zero = splat::<S, T>(self.intercept.token(), 0.0);
-        let mut chains = [Chain { loss: zero, slope: zero, gradient: [zero; D] }; CHAINS];
+    fn new(simd: S, points: &[T], term: Term, with_value: bool) -> Self {
+        let (zero, stride) = (splat::<S, T>(simd, 0.0), points.len() / POINTS);
+        let mut kernel = Self { weights: [[zero; D]; POINTS], intercepts: [zero; POINTS], term, with_value };
+        for p in 0..POINTS {
+            for j in 0..D {
+                kernel.weights[p][j] = T::Vector::splat(simd, points[p * stride + j]);
+            }
+            kernel.intercepts[p] = T::Vector::splat(simd, points[(p + 1) * stride - 1]);
+        }
+        kernel
+    }
+
+    #[inline(always)]
+    fn sum<const CHAINS: usize>(&self, Block { x, y, count }: Block<T, D>, sums: &mut [f64]) {
+        let zero = splat::<S, T>(self.intercepts[0].token(), 0.0);
+        let mut chains = [[Chain { loss: zero, slope: zero, gradient: [zero; D] }; POINTS]; CHAINS];
         let stretch = CHAINS * T::LANES;
         let whole = count / stretch;
         // Equal lengths let the compiler drop the loop's bounds checks.
@@ -77,46 +102,59 @@ impl<S: Simd, T: Real, const D: usize> Kernel<S, T, D> {
             for column in &mut x {
                 *column = &column[index * stretch..][..stretch];
             }
-            for (k, chain) in chains.iter_mut().enumerate() {
-                self.add(chain, x, y, k * T::LANES, T::LANES);
+            for (k, chains) in chains.iter_mut().enumerate() {
+                self.add(chains, x, y, k * T::LANES, T::LANES);
             }
         }
-        let mut total = chains[0];
-        for chain in &chains[1..] {
-            total.loss += chain.loss;
-            total.slope += chain.slope;
-            for j in 0..D {
-                total.gradient[j] += chain.gradient[j];
+        let mut totals = chains[0];
+        for chains in &chains[1..] {
+            for (total, chain) in totals.iter_mut().zip(chains) {
+                total.loss += chain.loss;
+                total.slope += chain.slope;
+                for j in 0..D {
+                    total.gradient[j] += chain.gradient[j];
+                }
             }
         }
         for at in (whole * stretch..count).step_by(T::LANES) {
-            self.add(&mut total, x, y, at, (count - at).min(T::LANES));
+            self.add(&mut totals, x, y, at, (count - at).min(T::LANES));
         }
-        sums[0] = if self.with_value { total.loss.reduce_sum().widen() } else { 0.0 };
-        sums[1] = total.slope.reduce_sum().widen();
-        for j in 0..D {
-            sums[2 + j] = total.gradient[j].reduce_sum().widen();
+        let width = sums.len() / POINTS;
+        for (p, total) in totals.iter().enumerate() {
+            let sums = &mut sums[p * width..][..width];
+            sums[0] = if self.with_value { total.loss.reduce_sum().widen() } else { 0.0 };
+            sums[1] = total.slope.reduce_sum().widen();
+            for j in 0..D {
+                if let Some(sum) = sums.get_mut(2 + j) {
+                    *sum = total.gradient[j].reduce_sum().widen();
+                }
+            }
         }
     }
 
     #[inline(always)]
-    fn add(&self, chain: &mut Chain<T::Vector<S>, D>, x: [&[T]; D], y: &[T], at: usize, live: usize) {
-        let simd = self.intercept.token();
-        let (mut values, mut prediction) = (self.weights, self.intercept);
+    fn add(&self, chains: &mut [Chain<T::Vector<S>, D>; POINTS], x: [&[T]; D], y: &[T], at: usize, live: usize) {
+        let simd = self.intercepts[0].token();
+        let (mut values, targets) = (self.weights[0], load(simd, y, at));
         for j in 0..D {
             values[j] = load(simd, x[j], at);
-            prediction = fma(values[j], self.weights[j], prediction);
         }
-        let (mut loss, mut slope) = self.term.evaluate::<S, T>(prediction, load(simd, y, at), self.with_value);
-        if live < T::LANES {
-            (loss, slope) = (keep_first(loss, live), keep_first(slope, live));
-        }
-        if self.with_value {
-            chain.loss += loss;
-        }
-        chain.slope += slope;
-        for (sum, value) in chain.gradient.iter_mut().zip(values) {
-            *sum = fma(slope, value, *sum);
+        for (p, chain) in chains.iter_mut().enumerate() {
+            let mut prediction = self.intercepts[p];
+            for (value, weight) in values.iter().zip(&self.weights[p]) {
+                prediction = fma(*value, *weight, prediction);
+            }
+            let (mut loss, mut slope) = self.term.evaluate::<S, T>(prediction, targets, self.with_value);
+            if live < T::LANES {
+                (loss, slope) = (keep_first(loss, live), keep_first(slope, live));
+            }
+            if self.with_value {
+                chain.loss += loss;
+            }
+            chain.slope += slope;
+            for (sum, value) in chain.gradient.iter_mut().zip(&values) {
+                *sum = fma(slope, *value, *sum);
+            }
         }
     }
 }

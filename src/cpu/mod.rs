@@ -28,14 +28,12 @@ pub struct CpuObjective<'a, T: Real = f64> {
     sums: Vec<f64>,
     scratch: Scratch<T>,
     stage: Stage<T>,
-    /// Passes alternate direction, so that each starts on the rows that the last left in cache.
-    backwards: bool,
 }
 
 impl<'a, T: Real> CpuObjective<'a, T> {
     pub fn new(matrix: &'a Matrix<T>, model: Model, implicit: Option<&'a Scaling>) -> Result<Self> {
         let (packed, sums, scratch, stage) = Default::default();
-        Ok(Self { matrix, model, implicit, level: simd::level()?, packed, sums, scratch, stage, backwards: false })
+        Ok(Self { matrix, model, implicit, level: simd::level()?, packed, sums, scratch, stage })
     }
 
     /// The product of a squared loss's Hessian with `direction`, and half the curvature along it.
@@ -67,9 +65,8 @@ impl<'a, T: Real> CpuObjective<'a, T> {
                 packed[stride - 1] = T::of(intercept);
             }
             self.sums.resize(point_count * width, 0.0);
-            self.backwards = !self.backwards;
-            let (level, matrix, backwards) = (self.level, self.matrix, self.backwards);
-            Pass { level, matrix, source, count, term, want, points: &self.packed, backwards }
+            let (level, matrix) = (self.level, self.matrix);
+            Pass { level, matrix, source, count, term, want, points: &self.packed }
                 .run(&mut self.sums, &mut self.scratch);
             for (sums, (_, loss, gradient)) in self.sums.chunks(width).zip(&mut slots) {
                 *loss = factor * sums[0];
@@ -163,7 +160,20 @@ mod tests {
     }
 
     fn cases(mut check: impl FnMut(&Matrix, Loss, &[f64], Rows)) {
-        let shapes = [(1, 1), (9, 0), (70_001, 1), (333, 2), (255, 3), (5000, 4), (1031, 5), (9000, 17), (130, 300)];
+        let shapes = [
+            (1, 1),
+            (9, 0),
+            (70_001, 1),
+            (333, 2),
+            (255, 3),
+            (5000, 4),
+            (1031, 5),
+            (2049, 7),
+            (77, 8),
+            (13, 9),
+            (9000, 17),
+            (130, 300),
+        ];
         for ((rows, features), sparse) in shapes.into_iter().map(|shape| (shape, false)).chain([((9001, 40), true)]) {
             let matrix = sample(rows, features, sparse);
             let point: Vec<_> = (0..=features).map(|j| 0.3 * (j as f64 + 1.0).cos()).collect();

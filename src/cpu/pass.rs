@@ -39,7 +39,6 @@ pub struct Pass<'a, T> {
     pub term: Term,
     pub want: Want,
     pub points: &'a [T],
-    pub backwards: bool,
 }
 
 #[derive(Default)]
@@ -58,8 +57,9 @@ impl<T: Real> Pass<'_, T> {
         let (features, per_row) = (self.matrix.features(), self.matrix.entries() / self.matrix.rows() + 1);
         let block_rows = match self.matrix.layout() {
             // A block stays in cache while every point visits it.
-            Layout::Columns(_) => 16_384 / size_of::<T>() / (features + 1).next_power_of_two() * 2,
-            Layout::Rows(_) => (32_768 / features).clamp(64, 1024).next_multiple_of(T::LANES),
+            Layout::Columns(_) => 16_384 / (features + 1).next_power_of_two().min(8),
+            // An odd number of rows to each lane keeps the lanes out of each other's cache sets.
+            Layout::Rows(_) => (((65_536 / features).clamp(64, 4096) / T::LANES) | 1) * T::LANES,
             // Enough entries to pay for clearing and adding a dense gradient.
             Layout::Sparse(_) => (8 * features / per_row).max(1024),
         };
@@ -95,7 +95,6 @@ impl<T: Real> Pass<'_, T> {
                 },
             );
         } else {
-            let (first, second) = if self.backwards { (second, first) } else { (first, second) };
             self.sum(first, block_rows, 1, sums, scratch);
             self.sum(second, block_rows, 1, &mut other, scratch);
         }
@@ -110,16 +109,19 @@ impl<T: Real> Pass<'_, T> {
                     Source::Staged(staged, length) => &staged[j.min(own.len()) * length + span.start..],
                     _ => &own.get(j).map_or(self.matrix.padded_targets(), |column| column)[span.start..],
                 };
-                let (x, y) = (std::array::from_fn(column), column(NARROW));
-                dispatch!(self.level, simd => columns::block(simd, self, x, y, span.len(), sums));
+                let block = columns::Block { x: std::array::from_fn(column), y: column(NARROW), count: span.len() };
+                dispatch!(self.level, simd => columns::sum(simd, self, block, sums));
+            }
+            Layout::Rows(values) if matches!(self.source, Source::All) => {
+                dispatch!(self.level, simd => rows::sum(simd, self, values, &span, &mut scratch.gradient, sums));
             }
             Layout::Rows(values) => dispatch!(self.level, simd => {
                 self.pick(simd, span, &mut scratch.picked);
-                rows::block(simd, self, values, &scratch.picked, &mut scratch.gradient, sums);
+                rows::sum(simd, self, values, &scratch.picked[..], &mut scratch.gradient, sums);
             }),
             Layout::Sparse(entries) => dispatch!(self.level, simd => {
                 self.pick(simd, span, &mut scratch.picked);
-                sparse::block(simd, self, entries, &scratch.picked, sums);
+                sparse::sum(simd, self, entries, &scratch.picked, sums);
             }),
         }
     }

@@ -9,7 +9,7 @@ use crate::objective::Want;
 
 /// Sums the `picked` rows of `entries` at each of the pass's points.
 #[inline(always)]
-pub fn block<S: Simd, T: Real>(simd: S, pass: &Pass<T>, entries: &Sparse<T>, picked: &[u32], sums: &mut [f64]) {
+pub fn sum<S: Simd, T: Real>(simd: S, pass: &Pass<T>, entries: &Sparse<T>, picked: &[u32], sums: &mut [f64]) {
     let (features, targets) = (pass.matrix.features(), pass.matrix.targets());
     sums.fill(0.0);
     for (point, sums) in pass.points.chunks_exact(stride::<T>(features)).zip(sums.chunks_exact_mut(width(features))) {

@@ -12,7 +12,7 @@ use crate::math::extended::Extended;
 use crate::math::simd::{MAX_LANES, Real};
 
 /// Dense data of up to this many features is stored by column.
-pub const NARROW: usize = 4;
+pub const NARROW: usize = 8;
 /// Rows that [`Matrix::from_blocks`] asks for at a time. Generated data depends on it.
 pub const BLOCK_ROWS: usize = 1024;
 

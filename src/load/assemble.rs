@@ -164,6 +164,13 @@ fn distinct(names: impl Iterator<Item = String>) -> Vec<String> {
     ["intercept".to_owned()].into_iter().chain(names).map(free).collect::<Vec<_>>().split_off(1)
 }
 
+/// Two levels that differ only in case, accents or periods. They may be one, or two as `AA` and `Aa` are.
+fn look_alikes<'a>(levels: &[&'a str]) -> Option<[&'a str; 2]> {
+    let signs = |level: &str| level.chars().filter(|c| c.is_ascii_punctuation() && *c != '.').collect::<String>();
+    let mut seen = std::collections::HashMap::new();
+    levels.iter().find_map(|level| Some([seen.insert((slug::slugify(level), signs(level)), *level)?, level]))
+}
+
 /// A kept column, as the features that it becomes.
 struct Source<'a> {
     table: &'a Table,
@@ -220,7 +227,18 @@ impl<'a> Source<'a> {
         Some(match self.levels.as_deref()? {
             [only] => format!("left out `{}`, which is `{only}` in every row", self.name),
             levels => {
-                format!("`{}` became {}, against `{}`", self.name, counted(self.width() as u64, "indicator"), levels[0])
+                let became = format!(
+                    "`{}` became {}, against `{}`",
+                    self.name,
+                    counted(self.width() as u64, "indicator"),
+                    levels[0]
+                );
+                match look_alikes(levels) {
+                    Some([a, b]) => {
+                        format!("{became}; `{a}` and `{b}` are spelt nearly alike, and count as two levels")
+                    }
+                    None => became,
+                }
             }
         })
     }

@@ -115,14 +115,14 @@ pub fn keep_first<S: Simd, V: SimdFloat<S>>(vector: V, live: usize) -> V {
     V::Mask::from_bitmask(simd, (1 << live) - 1).select(vector, V::splat(simd, Default::default()))
 }
 
-/// Asks for the cache line of `values[at]`, which need not exist.
+/// Asks for the cache line of `values[at]`, which need not exist. The second-level cache takes more such requests at once than the first.
 #[inline(always)]
 pub fn prefetch<T>(values: &[T], at: usize) {
     let _address = values.as_ptr().wrapping_add(at);
     #[cfg(target_arch = "x86_64")]
     // SAFETY: SSE is part of x86-64, and a prefetch never dereferences its address.
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast());
     }
 }
 

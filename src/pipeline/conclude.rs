@@ -54,7 +54,7 @@ impl Plan<'_> {
 
         let mut samples = std::mem::take(&mut monitor.trace.samples);
         if settings.trace.is_none() {
-            thin(&mut samples, problem, monitor.spent);
+            thin(&mut samples, problem, monitor.spent, self.run_count);
         }
         let mut trace = measured(samples, problem, &verdict)?;
         trace.iter_mut().for_each(|point| point.seconds += setup);
@@ -88,11 +88,12 @@ impl Plan<'_> {
 }
 
 /// Drops samples until measuring the rest costs little, or little beside the run.
-fn thin(samples: &mut Vec<Sample>, problem: &Problem, spent: Spent) {
+fn thin(samples: &mut Vec<Sample>, problem: &Problem, spent: Spent, run_count: usize) {
     let (dimension, entries) =
         (problem.statement.names.len(), problem.statement.fit().map_or(1, |fit| fit.design.scaled.raw.entries()));
     let cost = if problem.quadratic().is_some() { dimension * dimension } else { entries + 10 * problem.rows() };
-    let affordable = ((5e7 + 0.25 * spent.epochs * entries as f64) / cost as f64).max(40.0) as usize;
+    let little = 5e8 / run_count.max(10) as f64;
+    let affordable = ((little + 0.25 * spent.epochs * entries as f64) / cost as f64).max(40.0) as usize;
     let unmeasured = samples.iter().filter(|sample| sample.measured.is_none()).count();
     let (stride, last) = (unmeasured.div_ceil(affordable).max(1), samples.len().saturating_sub(1));
     let mut positions = 0..;

@@ -74,7 +74,8 @@ fn a_text_column_becomes_indicators_against_its_first_level() {
     let (run, summary) = fit("kind,y\nb,3\na,1\nc,7\nb,3\na,1\nc,7\n", "");
     assert_eq!(run["parameter_names"], json!(["intercept", "kind_b", "kind_c"]));
     assert_close(&run["parameters"], &json!([1, 2, 6]), 1e-12);
-    assert!(summary.contains("against `a`"), "{summary}");
+    assert!(summary.contains("against `a`") && !summary.contains("alike"), "{summary}");
+    assert!(fit("kind,y\nb,3\nB.,1\nb,3\na,1\n", "").1.contains("`B.` and `b` are spelt nearly alike"));
 }
 
 #[test]
