@@ -172,6 +172,8 @@ mod tests {
             (77, 8),
             (13, 9),
             (9000, 17),
+            (3001, 53),
+            (5, 60),
             (130, 300),
         ];
         for ((rows, features), sparse) in shapes.into_iter().map(|shape| (shape, false)).chain([((9001, 40), true)]) {

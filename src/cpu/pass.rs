@@ -113,7 +113,12 @@ impl<T: Real> Pass<'_, T> {
                 dispatch!(self.level, simd => columns::sum(simd, self, block, sums));
             }
             Layout::Rows(values) if matches!(self.source, Source::All) => {
-                dispatch!(self.level, simd => rows::sum(simd, self, values, &span, &mut scratch.gradient, sums));
+                let (first, count, gradient) = (span.start, span.len(), &mut scratch.gradient);
+                if self.matrix.features() <= 3 * T::LANES {
+                    dispatch!(self.level, simd => rows::sum(simd, self, values, rows::Adjacent(first, count), gradient, sums));
+                } else {
+                    dispatch!(self.level, simd => rows::sum(simd, self, values, rows::Streams(first, count), gradient, sums));
+                }
             }
             Layout::Rows(values) => dispatch!(self.level, simd => {
                 self.pick(simd, span, &mut scratch.picked);

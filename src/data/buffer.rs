@@ -1,7 +1,7 @@
 //! Large zeroed arrays: aligned for SIMD, on huge pages where possible, and refused if they cannot fit.
 
 use std::marker::PhantomData;
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 
 use bytemuck::Pod;
 use memmap2::MmapMut;
@@ -9,8 +9,11 @@ use memmap2::MmapMut;
 use crate::error::{Error, Result};
 use crate::math::digits::bytes;
 
+const HUGE_PAGE: usize = 2 << 20;
+
 pub struct Buffer<T> {
     pages: MmapMut,
+    used: Range<usize>,
     element: PhantomData<T>,
 }
 
@@ -18,12 +21,15 @@ impl<T: Pod> Buffer<T> {
     pub fn zeroed(length: usize) -> Result<Self> {
         let size = length.saturating_mul(size_of::<T>());
         require_memory(size as u64, "the data")?;
-        let pages = MmapMut::map_anon(size)
+        // Only whole, aligned stretches can become huge pages. Address space that is never touched costs nothing.
+        let alignment = if size >= HUGE_PAGE { HUGE_PAGE } else { 1 };
+        let pages = MmapMut::map_anon(size.saturating_add(2 * (alignment - 1)))
             .map_err(|cause| Error::new(format!("cannot allocate {} for the data: {cause}", bytes(size as u64))))?;
         // Only a hint: it spares page faults, and the address translations of scattered batches.
         #[cfg(target_os = "linux")]
         let _ = pages.advise(memmap2::Advice::HugePage);
-        Ok(Self { pages, element: PhantomData })
+        let start = pages.as_ptr().align_offset(alignment);
+        Ok(Self { pages, used: start..start + size, element: PhantomData })
     }
 }
 
@@ -32,14 +38,14 @@ impl<T: Pod> Deref for Buffer<T> {
 
     #[inline]
     fn deref(&self) -> &[T] {
-        bytemuck::cast_slice(&self.pages)
+        bytemuck::cast_slice(&self.pages[self.used.clone()])
     }
 }
 
 impl<T: Pod> DerefMut for Buffer<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut [T] {
-        bytemuck::cast_slice_mut(&mut self.pages)
+        bytemuck::cast_slice_mut(&mut self.pages[self.used.clone()])
     }
 }
 

@@ -23,7 +23,7 @@ pub struct Matrix<T = f64> {
     targets: Buffer<T>,
 }
 
-/// Dense layouts and the targets end in zeros, so that a whole vector can be read at any entry.
+/// Dense layouts and the targets end in zeros, so that a vector's worth of rows can be read at any row.
 pub enum Layout<T> {
     Columns(Vec<Buffer<T>>),
     Rows(Buffer<T>),
@@ -87,7 +87,7 @@ impl<T: Real> Matrix<T> {
         let mut targets = Buffer::zeroed(rows + MAX_LANES)?;
         let blocks = targets[..rows].par_chunks_mut(BLOCK_ROWS).zip(blocks(rows, BLOCK_ROWS));
         let layout = if features > NARROW {
-            let mut values = Buffer::zeroed(rows * features + MAX_LANES)?;
+            let mut values = Buffer::zeroed((rows + MAX_LANES) * features + MAX_LANES)?;
             let parts = values[..rows * features].par_chunks_mut(BLOCK_ROWS * features);
             blocks.zip(parts).for_each(|((targets, block), values)| fill(block, values, targets));
             Layout::Rows(values)
