@@ -22,6 +22,8 @@ mod cpu;
 mod data;
 mod error;
 mod experiment;
+#[cfg(test)]
+mod fuzz;
 mod gpu;
 mod load;
 mod math;

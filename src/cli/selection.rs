@@ -56,6 +56,10 @@ impl Selection {
         if safe != changes {
             safe += &format!("-{:08x}", xxhash_rust::xxh3::xxh3_64(changes.as_bytes()) as u32);
         }
+        // Another experiment may have that very name.
+        while !safe.is_empty() && beside(&self.file, "", &format!("{safe}.toml")).exists() {
+            safe.push('_');
+        }
         beside(&self.file, "results", &safe)
     }
 }

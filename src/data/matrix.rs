@@ -256,17 +256,18 @@ impl Matrix {
         )
     }
 
-    /// Replaces feature j by its first `degrees[j]` powers, each rounded only once.
-    pub fn powers(&self, degrees: &[u32]) -> Result<Self> {
+    /// Follows feature j by its powers about `centers[j]`, from the second to `degrees[j]`, each rounded only once.
+    pub fn powers(&self, degrees: &[u32], centers: &[f64]) -> Result<Self> {
         let mut firsts = vec![0];
         degrees.iter().for_each(|degree| firsts.push(firsts[firsts.len() - 1] + *degree as usize));
         self.derive(
             (self.rows, firsts[self.features]),
             |row| row,
             |j, value, emit| {
-                let mut power = Extended::from(1.0);
-                for feature in firsts[j]..firsts[j + 1] {
-                    power = power.times(value);
+                emit(firsts[j], value);
+                let mut power = Extended::from(value - centers[j]);
+                for feature in firsts[j] + 1..firsts[j + 1] {
+                    power = power.times(value - centers[j]);
                     emit(feature, power.value());
                 }
             },

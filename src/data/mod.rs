@@ -11,8 +11,9 @@ use std::sync::Arc;
 
 use crate::error::{Error, Result, require};
 use crate::math::batches::permute;
-use crate::math::digits::counted;
+use crate::math::digits::{counted, rounded};
 use matrix::Matrix;
+use statistics::{Moments, Statistics};
 
 /// Rows of features with a target each, and what there is to say about them.
 #[derive(Clone)]
@@ -92,12 +93,30 @@ impl Dataset {
                 }
             });
         }
-        self.matrix = Arc::new(self.matrix.powers(&degrees)?);
-        self.held_out = self.held_out.map(|rows| rows.powers(&degrees).map(Arc::new)).transpose()?;
-        let names = self.features.iter().zip(degrees).flat_map(|(name, degree)| {
-            (1..=degree).map(move |power| if power == 1 { name.clone() } else { format!("{name}^{power}") })
-        });
-        self.features = names.collect();
+        // Far from zero, a column's powers differ only in digits that f64 does not have.
+        let center = |(column, degree): (&Moments, &u32)| {
+            let (middle, half) = (column.lowest.midpoint(column.highest), (column.highest - column.lowest) / 2.0);
+            let is_lost = half > 0.0 && (half / middle.abs() / 4.0).min(1.0).powi(*degree as i32) < 1e-12;
+            let digits = ((middle.abs() / half).log10() + 2.0).clamp(1.0, 17.0) as usize;
+            if is_lost && !self.matrix.is_sparse() { rounded(middle, digits) } else { 0.0 }
+        };
+        let centers: Vec<_> = Statistics::of(&self.matrix).features.iter().zip(&degrees).map(center).collect();
+        let mut names = Vec::new();
+        for ((name, degree), center) in self.features.iter().zip(&degrees).zip(&centers) {
+            let mut base = name.clone();
+            if *center != 0.0 && *degree > 1 {
+                base = format!("({name} {} {})", if *center > 0.0 { '-' } else { '+' }, center.abs());
+                self.remarks.push(format!("the powers of `{name}` would round alike, so they are those of `{base}`"));
+            }
+            names.extend([name.clone()].into_iter().chain((2..=*degree).map(|power| format!("{base}^{power}"))));
+        }
+        let mut seen = std::collections::HashSet::new();
+        if let Some(twice) = names.iter().find(|name| !seen.insert(*name)) {
+            return Err(Error::setting("degree", format!("the dataset has the feature `{twice}` already")));
+        }
+        self.matrix = Arc::new(self.matrix.powers(&degrees, &centers)?);
+        self.held_out = self.held_out.map(|rows| rows.powers(&degrees, &centers).map(Arc::new)).transpose()?;
+        self.features = names;
         self.truth = None;
         Ok(self)
     }

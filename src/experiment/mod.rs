@@ -222,7 +222,8 @@ impl Experiment {
             let cause = match setting.split('.').next().unwrap_or_default() {
                 "seed" => "which is chance, and nothing to tune",
                 key if of_problem.contains(&key) => "which changes the problem, so its runs' gaps do not compare",
-                _ if !is_swept => "which is not swept",
+                // An option may have pinned it.
+                _ if !is_swept && self.overrides.is_empty() => "which is not swept",
                 _ => continue,
             };
             return Err(self.blame(run, Error::setting("best", format!("`best` names `{setting}`, {cause}"))));

@@ -36,11 +36,20 @@ pub fn dataset(mut table: Table, reading: &Reading) -> Result<Dataset> {
     remarks.extend(drop_total(&mut table));
     remarks.extend(table.columns.skips_index.then(|| "left out the unnamed index column".into()));
 
+    let all: usize = table.parts.iter().map(Part::rows).sum();
     let (mut kept, target) = (Vec::new(), table.columns.used.len() - 1);
     for (index, used) in table.columns.used.iter().enumerate() {
         let census = table.census(index);
         let is_named = index == target || reading.features.is_some() || used.is_categorical;
-        match classify(&census, used, is_named, table.unit)? {
+        let is_unnamed = used.name == format!("c{}", used.position + 1);
+        let kind = match 2 * (census.numbers + census.word_count) {
+            // Notes beside a table make such a column.
+            filled if is_unnamed && !is_named && (1..=all).contains(&filled) && table.columns.has_names() => {
+                Kind::LeftOut("a few cells, and has no name".into())
+            }
+            _ => classify(&census, used, is_named, table.unit)?,
+        };
+        match kind {
             Kind::LeftOut(held) if is_named => {
                 let key = if index == target {
                     "target"
@@ -55,7 +64,7 @@ pub fn dataset(mut table: Table, reading: &Reading) -> Result<Dataset> {
                 ));
             }
             // A separator at each line's end makes such a column.
-            Kind::LeftOut(held) if held == "nothing" && used.name == format!("c{}", used.position + 1) => {}
+            Kind::LeftOut(held) if held == "nothing" && is_unnamed => {}
             Kind::LeftOut(held) => remarks.push(format!("left out `{}`, which holds {held}", used.name)),
             kind => kept.push((index, matches!(kind, Kind::Levels))),
         }
@@ -64,7 +73,7 @@ pub fn dataset(mut table: Table, reading: &Reading) -> Result<Dataset> {
     let rows_of = |part: usize| whole[part].as_ref().map_or(table.parts[part].rows(), Vec::len);
     let mut starts = vec![0];
     (0..whole.len()).for_each(|part| starts.push(starts[part] + rows_of(part)));
-    let (rows, all) = (starts[whole.len()], table.parts.iter().map(Part::rows).sum::<usize>());
+    let rows = starts[whole.len()];
     if rows < all {
         let has_gaps = |index: usize| table.parts.iter().any(|part| part.columns[index].missing_count > 0);
         let gappy =
@@ -106,14 +115,19 @@ pub fn dataset(mut table: Table, reading: &Reading) -> Result<Dataset> {
 
 fn drop_total(table: &mut Table) -> Option<String> {
     let last = table.parts.last()?;
+    // Footnotes may follow it, which have no target.
+    let target = last.columns.last()?;
+    let row = (0..last.rows()).rev().take(20).find(|row| !target.is_missing(*row))?;
     let (index, text, word) = last.columns.iter().enumerate().find_map(|(index, column)| {
-        let (text, word) = column.words.get_index(column.word_at(last.rows() - 1)?)?;
+        let (text, word) = column.words.get_index(column.word_at(row)?)?;
         let is_total = ["total", "totals", "grand total", "sum"].contains(&text.to_lowercase().trim_end_matches(':'));
         is_total.then_some((index, text, word))
     })?;
     let remark = format!("dropped the `{text}` on {} {}", table.unit, word.place);
     table.census(index).words.get(text.as_str()).is_none_or(|word| word.count == 1).then_some(())?;
-    table.parts.last_mut()?.columns.iter_mut().for_each(|column| column.pop());
+    for column in &mut table.parts.last_mut()?.columns {
+        (row..column.values.len()).for_each(|_| column.pop());
+    }
     Some(remark)
 }
 
@@ -140,6 +154,8 @@ fn classify(census: &Census, used: &Used, is_named: bool, unit: &str) -> Result<
         && ((words.len() == *word_count && *word_count > 2) || (words.len() > 20 && 2 * words.len() > *word_count));
     Ok(if !used.is_categorical && words.keys().all(|word| DATE.is_match(word)) {
         Kind::LeftOut("dates".into())
+    } else if words.len() == 1 && !is_named {
+        Kind::LeftOut(format!("nothing but `{text}`"))
     } else if words.len() > MAX_LEVELS {
         Kind::LeftOut(format!("text of more than {MAX_LEVELS} levels"))
     } else if *numbers > 0 || are_names {

@@ -66,7 +66,10 @@ impl Header {
         let target = reading.target.as_deref().unwrap_or_default();
         let searched = if is_number(target) { first_data.map_or(0, |first| first + 1) } else { rows.len() };
         let has_target = |row: &Row| !target.is_empty() && row.names().iter().any(|name| same_name(name, target));
-        let by_target = rows[..searched].iter().position(|row| is_full(row) && has_target(row));
+        let by_target = rows[..searched].iter().position(|row| is_full(row) && has_target(row)).or_else(|| {
+            // Notes beside the table may fill more cells than its header does.
+            rows[..searched].iter().position(|row| row.cells.len() == width && row.filled() > 1 && has_target(row))
+        });
         let by_words = || {
             let first = first_data?;
             let heads = |above: usize| {

@@ -23,9 +23,13 @@ fn number(field: &str) -> Option<f64> {
 
 pub fn recognises(sample: &str) -> bool {
     let mut lines = sample.split(['\n', '\r']).map(|line| fields(line).collect::<Vec<_>>());
-    let first = lines.find(|fields| fields.len() != 0 && (fields.len() > 1 || number(fields[0]).is_none()));
+    let first = lines.find(|fields| !fields.is_empty() && (fields.len() > 1 || number(fields[0]).is_none()));
     first.is_some_and(|fields| {
-        number(fields[0]).is_some() && pair(fields[1]).is_some() && fields[1..].iter().all(|field| field.contains(':'))
+        number(fields[0]).is_some()
+            && fields[1]
+                .split_once(':')
+                .is_some_and(|(index, value)| index.parse::<u32>().is_ok() && value.parse::<f64>().is_ok())
+            && fields[1..].iter().all(|field| field.contains(':'))
     })
 }
 
@@ -52,6 +56,7 @@ fn parse(chunk: &[u8], first_line: u64) -> Result<(Sparse, Vec<f64>)> {
 
 pub fn read(text: Stream, reading: &Reading) -> Result<Dataset> {
     require!(reading.categorical.is_empty(), "categorical", "a LIBSVM file has no categorical columns");
+    require!(reading.missing.is_empty(), "missing", "a LIBSVM file has no missing values");
     let (mut entries, mut labels) = (Sparse::default(), Vec::new());
     for (part, part_labels) in in_chunks(text, |chunk, line| parse(&chunk, line))? {
         let offset = entries.values.len();
@@ -72,6 +77,8 @@ pub fn read(text: Stream, reading: &Reading) -> Result<Dataset> {
     entries.features.iter_mut().for_each(|index| *index -= first);
 
     let names: Vec<_> = (first..=last).map(|index| format!("c{index}")).collect();
+    let is_feature = reading.target.as_ref().is_some_and(|target| names.contains(target));
+    require!(!is_feature, "target", "a LIBSVM file's target is always its `label`, and never a feature");
     let (chosen, mut matrix) = (reading.chosen(&names)?, Matrix::from_sparse(entries, features, &labels)?);
     if chosen.contains(&false) {
         let mut next = 0..;

@@ -65,7 +65,7 @@ impl Decimal {
 
     /// The mark that the cells, each with its line, leave possible.
     pub fn of<'a>(cells: impl Iterator<Item = (u64, &'a str)>) -> Result<Self> {
-        let (mut point, mut comma, mut either) = (None, None, None);
+        let (mut point, mut comma, mut either, mut dotted, mut has_groups) = (None, None, None, None, false);
         for (line, cell) in cells.filter(|(_, cell)| cell.contains([',', '.'])) {
             // With no comma, and other than three digits after its point, a number cannot be read another way.
             if point.is_some() && !cell.contains(',') {
@@ -74,18 +74,21 @@ impl Decimal {
             let is_plain = !cell.contains(',') && cell.rfind('.').is_some_and(|at| at + 4 != cell.len());
             let by_point = Self::Point.parse(cell.as_bytes()).is_some();
             let by_comma = !(is_plain && cell.parse::<f64>().is_ok()) && Self::Comma.parse(cell.as_bytes()).is_some();
+            has_groups |= by_comma && !by_point && cell.contains('.');
             match (by_point, by_comma) {
                 (true, false) => point = point.or(Some((line, cell))),
                 (false, true) => comma = comma.or(Some((line, cell))),
                 (true, true) if cell.contains(',') => either = either.or(Some((line, cell))),
+                (true, true) => dotted = dotted.or(Some((line, cell))),
                 _ => {}
             }
         }
         let unclear =
             |cause: String| Err(Error::setting("decimal", cause).help("set `decimal = \".\"` or `decimal = \",\"`"));
-        match (point, comma, either) {
+        // Beside decimal commas, `1.234` is a thousand only in a file that shows that it groups its digits.
+        match (point.or(dotted.filter(|_| comma.is_some() && !has_groups)), comma, either) {
             (Some(point), Some(comma), _) => unclear(format!(
-                "`{}` on line {} has a decimal point, and `{}` on line {} a decimal comma",
+                "`{}` on line {} has a point, and `{}` on line {} a decimal comma",
                 point.1, point.0, comma.1, comma.0
             )),
             (Some(_), None, _) => Ok(Self::Point),
@@ -129,5 +132,7 @@ mod tests {
         assert_eq!(of(&["1.234", "7"]), Some(Decimal::Unknown));
         assert_eq!(of(&["1,234", "7"]), None);
         assert_eq!(of(&["1,5", "2.5"]), None);
+        assert_eq!(of(&["1,5", "2.500"]), None);
+        assert_eq!(of(&["1.001,5", "2.500"]), Some(Decimal::Comma));
     }
 }

@@ -78,6 +78,18 @@ fn decimal(digits: i128, scale: i32) -> f64 {
     }
 }
 
+/// From big-endian two's complement. Bytes beyond the first sixteen that matter are far below f64's precision.
+fn stored_decimal(bytes: &[u8], scale: i32) -> f64 {
+    let (mut digits, mut factor) = (bytes.first().map_or(0, |first| i128::from(*first as i8)), 1.0);
+    for byte in bytes.iter().skip(1) {
+        match digits.checked_mul(256) {
+            Some(shifted) => digits = shifted + i128::from(*byte),
+            None => factor *= 256.0,
+        }
+    }
+    factor * decimal(digits, scale)
+}
+
 impl Chunk<'_> {
     fn read(&self, path: &Path) -> Result<Column, ParquetError> {
         let kind = self.metadata.column_descr();
@@ -137,7 +149,9 @@ impl Chunk<'_> {
             return Ok(Column::of(values, 0));
         }
         Ok(self.fill(values, &is_present, |column, value, place| match value {
-            _ if value.is_nan() || missing.contains(&value) => column.push_missing(),
+            _ if value.is_nan() || missing.iter().any(|known| [*known, f64::from(*known as f32)].contains(&value)) => {
+                column.push_missing()
+            }
             _ if value.is_infinite() || self.used.is_categorical => column.push_word(&shortest(value), place),
             _ => column.values.push(value),
         }))
@@ -155,15 +169,7 @@ impl Chunk<'_> {
             });
         }
         if kind.converted_type() == ConvertedType::DECIMAL {
-            // Big-endian two's complement. One too large for 128 bits is reported as no finite number.
-            let digits = |bytes: &[u8]| {
-                let (first, rest) = bytes.split_first()?;
-                rest.iter()
-                    .try_fold(i128::from(*first as i8), |sum, byte| Some(sum.checked_mul(256)? + i128::from(*byte)))
-            };
-            return self.numbers(reader, |value| {
-                digits(bytes(&value)).map_or(f64::INFINITY, |n| decimal(n, kind.type_scale()))
-            });
+            return self.numbers(reader, |value| stored_decimal(bytes(&value), kind.type_scale()));
         }
         let (values, is_present) = self.decode(reader)?;
         Ok(self.fill(values, &is_present, |column, value, place| {

@@ -33,12 +33,19 @@ pub struct Used {
 }
 
 impl Columns {
+    /// Whether the file has a header.
+    pub fn has_names(&self) -> bool {
+        self.used.iter().any(|used| used.name != format!("c{}", used.position + 1))
+    }
+
     pub fn choose(names: &[String], reading: &Reading) -> Result<Self> {
         let Some(target) = &reading.target else {
             return Err(Error::setting("path", "`target` must name the column to predict").help(columns_are(names)));
         };
-        let is_index =
-            |j: usize| (j == 0 && ["", "Unnamed: 0"].contains(&&*names[0])) || names[j].starts_with("__index_level_");
+        let is_index = |j: usize| {
+            names[..=j].iter().all(String::is_empty)
+                || ["Unnamed: 0", "__index_level_"].iter().any(|start| names[j].starts_with(start))
+        };
         let named = |j: usize| if names[j].is_empty() && j > 0 { format!("c{}", j + 1) } else { names[j].clone() };
         let named: Vec<_> = (0..names.len()).map(named).collect();
         let (target, chosen) = (position(&named, target, "target")?, reading.chosen(&named)?);

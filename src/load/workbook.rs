@@ -2,13 +2,13 @@
 
 use std::io::{Cursor, Read};
 
-use calamine::{Data, Range, Reader};
+use calamine::{Data, Dimensions, Range, Reader, Sheets};
 
 use super::cells::{Cells, Row};
 use super::header::Header;
 use super::table::{Columns, Table};
 use super::{Reading, Stream, same_name, unreadable};
-use crate::error::{Error, Result, list};
+use crate::error::{Error, Result, list, require};
 
 pub fn read(mut stream: Stream, reading: &Reading) -> Result<Table> {
     let mut bytes = Vec::new();
@@ -24,7 +24,13 @@ pub fn read(mut stream: Stream, reading: &Reading) -> Result<Table> {
     }
     let mut first_error = None;
     for sheet in &sheets {
-        let rows = rows(&super::guarded(|| book.worksheet_range(sheet))?);
+        let mut range = super::guarded(|| book.worksheet_range(sheet))?;
+        if let Sheets::Xlsx(book) = &mut book {
+            super::guarded(|| book.merge_cells_by_sheet_name(sheet))?
+                .iter()
+                .for_each(|merged| fill_down(&mut range, merged));
+        }
+        let rows = rows(&range);
         if rows.is_empty() {
             continue;
         }
@@ -40,6 +46,14 @@ pub fn read(mut stream: Stream, reading: &Reading) -> Result<Table> {
         }
     }
     Err(first_error.unwrap_or(Error::new(format!("there are no cells in {}", list(&sheets)))))
+}
+
+/// Cells that are merged down a column hold their value in the first row only.
+fn fill_down(range: &mut Range<Data>, Dimensions { start, end }: &Dimensions) {
+    let (Some(value), Some((last_row, _))) = (range.get_value(*start).cloned(), range.end()) else { return };
+    for row in (start.0..=end.0.min(last_row)).filter(|_| start.1 == end.1) {
+        range.set_value((row, start.1), value.clone());
+    }
 }
 
 /// The rows that are not blank, without the blank columns beside them.
@@ -62,6 +76,7 @@ fn rows(range: &Range<Data>) -> Vec<Row> {
 fn table(rows: &[Row], reading: &Reading) -> Result<Table> {
     let header = Header::find(rows, reading)?;
     let data = &rows[header.first_data..];
+    require!(!data.is_empty(), "target", "there are no rows below the header");
     let cells = Cells::new(Columns::choose(&header.names, reading)?, data, reading)?;
     let mut part = cells.new_part(data.len());
     data.iter().for_each(|row| cells.push(&mut part, row.place, |j| row.cells[j].as_bytes()));

@@ -66,6 +66,7 @@ pub fn solve_as_definite(matrix: MatRef<f64>, right: &[f64]) -> Result<Option<Ve
 }
 
 /// The largest eigenvalue of a positive semidefinite matrix known by its products, by Lanczos.
+/// It falls short by up to about a thousandth: more digits would cost more passes than solving does.
 pub fn largest_eigenvalue(size: usize, mut multiply: impl FnMut(&[f64]) -> Result<Vec<f64>>) -> Result<f64> {
     const MOST_STEPS: usize = 200;
     let start: Vec<_> = (0..size).map(|j| 0.25 + (j as f64 * std::f64::consts::SQRT_2).fract()).collect();
@@ -88,7 +89,7 @@ pub fn largest_eigenvalue(size: usize, mut multiply: impl FnMut(&[f64]) -> Resul
         let values = Mat::from_fn(step, step, entry).self_adjoint_eigenvalues(Side::Lower).map_err(unsettled)?;
         let gain = values[step - 1] - std::mem::replace(&mut estimate, values[step - 1]);
         let length = norm(&next);
-        if gain <= 1e-6 * estimate || length <= 1e-12 * estimate {
+        if gain <= 1e-4 * estimate || length <= 1e-12 * estimate {
             break;
         }
         beside.push(length);
@@ -104,7 +105,7 @@ mod tests {
     #[test]
     fn lanczos_finds_the_top_of_a_known_spectrum() {
         let multiply = |v: &[f64]| Ok(v.iter().enumerate().map(|(j, v)| j as f64 * v).collect());
-        assert!((largest_eigenvalue(301, multiply).unwrap() / 300.0 - 1.0).abs() < 1e-5);
+        assert!((largest_eigenvalue(301, multiply).unwrap() / 300.0 - 1.0).abs() < 1e-3);
     }
 
     #[test]

@@ -6,6 +6,7 @@ use super::used::word;
 use crate::error::Result;
 use crate::math::digits::{counted, grouped, significant};
 use crate::math::vector::norm;
+use crate::objective::loss::Loss;
 use crate::reference::Best;
 use crate::reference::fit::Fit;
 use crate::reference::inspect::{GradientCheck, Inspect, stationary_points};
@@ -131,7 +132,10 @@ fn data_lines(fit: &Fit) -> Result<Vec<String>> {
     };
     let (rows, features) = (counted(dataset.rows() as u64, "row"), counted(dataset.features.len() as u64, "feature"));
     let shape = tagged("data", format!("{rows}{held_out}, {features}{sparse}; {} of `{}`", fit.loss, dataset.target));
-    let remarks = dataset.remarks.iter().cloned().chain(fit.design.degeneracies()?);
+    let labels = fit.design.data.statistics.target;
+    let positive = (fit.loss == Loss::Logistic && labels.highest != 1.0)
+        .then(|| format!("the positive label is {}", significant(labels.highest, 15)));
+    let remarks = dataset.remarks.iter().cloned().chain(positive).chain(fit.design.degeneracies()?);
     Ok([shape].into_iter().chain(remarks.map(|remark| tagged("", remark.replace(char::is_control, " ")))).collect())
 }
 
@@ -146,7 +150,7 @@ fn curvature(Solved { problem, .. }: &Solved) -> String {
             format!("{} to {largest}, condition number {}", significant(smallest, 4), significant(condition, 3))
         }
         (Some(_), None) => format!("0 to {largest}, singular"),
-        (None, _) => format!("at most {largest}"),
+        (None, _) => format!("up to about {largest}"),
     };
     format!("{range}; largest stable step {}", significant(2.0 / reference.lipschitz, 3))
 }

@@ -115,9 +115,9 @@ impl Executor<'_> {
     fn monitor(&self, run: &Posed, resolved: &Resolved) -> Monitor {
         let (problem, dimension) = (&self.plan.problems[run.problem].problem, resolved.start.len() as u64);
         let measures_now = !run.is_on_gpu && (problem.quadratic().is_none() || dimension > 64);
-        // A million rows in all, and some tens of megabytes for the points that are kept until they are measured.
+        // Half a million rows in all, and some tens of megabytes for the points that are kept until they are measured.
         let keeps_points = !measures_now || run.batches.is_some();
-        let most = (1_000_000 / self.plan.run_count as u64).clamp(24, 1200).min(if keeps_points {
+        let most = (600_000 / self.plan.run_count as u64).clamp(24, 1200).min(if keeps_points {
             (1_000_000 / dimension).max(24)
         } else {
             u64::MAX

@@ -2,7 +2,7 @@
 
 use faer::Mat;
 
-use super::design::Design;
+use super::design::{Design, MAX_FACTORED};
 use crate::cpu::CpuObjective;
 use crate::data::scaled::Scaled;
 use crate::data::scaling::Scaling;
@@ -35,8 +35,8 @@ pub struct Convex<'a> {
 }
 
 impl Convex<'_> {
-    /// By Newton's method if `with_hessian`, and else from gradients alone.
-    pub fn solve(&self, with_hessian: bool) -> Result<Found> {
+    /// From gradients alone for up to `iterations`, and then if need be, and `with_hessian`, by Newton's method.
+    pub fn solve(&self, iterations: usize, with_hessian: bool) -> Result<Found> {
         let Self { design, model, prox, .. } = *self;
         let first = design.scaling().first_weight();
         // Centring would mix a bounded intercept with the weights.
@@ -60,7 +60,14 @@ impl Convex<'_> {
             Landscape { lipschitz: 1.0, prox, rows: design.rows(), dtype: Dtype::F64, is_local: false, optimum: None };
         let mut solver =
             Solver { f: &mut *f, landscape: &landscape, may_separate, is_quadratic: model.term == Term::Squared };
-        Ok(match if with_hessian { solver.newton(start)? } else { solver.first_order(start)? } {
+        let mut at = start.clone();
+        let found = match solver.first_order(&mut at, iterations, design.dimension() <= MAX_FACTORED)? {
+            // Only the Hessian tells when some rows, and not all, are separable.
+            Found::Optimum(_) if with_hessian && may_separate => solver.newton(&start, at)?,
+            Found::Unsettled if with_hessian => solver.newton(&start, at)?,
+            found => found,
+        };
+        Ok(match found {
             Found::Optimum(point) => Found::Optimum(self.prox.project(&balancing.to_original(&point))),
             other => other,
         })
@@ -83,10 +90,9 @@ impl Solver<'_> {
     }
 
     /// Proximal Newton with Levenberg–Marquardt damping, which copes with Huber's flat Hessians.
-    fn newton(&mut self, mut at: Iterate) -> Result<Found> {
-        let (prox, size, first_loss) = (&self.landscape.prox, at.point.len(), at.loss);
+    fn newton(&mut self, start: &Iterate, mut at: Iterate) -> Result<Found> {
+        let (prox, size, first_loss) = (&self.landscape.prox, at.point.len(), start.loss);
         let mut hessian = self.f.hessian(&at.point)?;
-        let first_hessian = hessian.clone();
         let (mut damping, mut quiet_steps) = (1e-6, 0);
         for _ in 0..1000 {
             let mut damped = hessian.clone();
@@ -117,29 +123,36 @@ impl Solver<'_> {
             }
             quiet_steps = if is_quiet { quiet_steps + 1 } else { 0 };
             if quiet_steps == 4 {
-                // Where only some rows can be separated, the curvature dies away along that direction.
-                let has_flattened = self.may_separate
-                    && self.flat_directions(&hessian, &at.point, 1e-11)?
-                        > self.flat_directions(&first_hessian, &at.point, 1e-9)?;
-                return Ok(if has_flattened { Found::Separable } else { Found::Optimum(at.point) });
+                let recedes = self.may_separate && self.recedes(start, &at, &hessian)?;
+                return Ok(if recedes { Found::Separable } else { Found::Optimum(at.point) });
             }
         }
         Ok(Found::Unsettled)
     }
 
-    /// How many directions that no bound limits have a curvature below `least`.
-    fn flat_directions(&self, hessian: &[f64], point: &[f64], least: f64) -> Result<usize> {
+    /// Where only some rows can be separated, the curvature dies away along a direction that never leads uphill.
+    fn recedes(&mut self, start: &Iterate, at: &Iterate, hessian: &[f64]) -> Result<bool> {
+        let flat = self.flat_directions(hessian, &at.point, 1e-11)?;
+        if flat.is_empty() {
+            return Ok(false);
+        }
+        let (first_hessian, mut further) = (self.f.hessian(&start.point)?, at.point.clone());
+        flat.iter().for_each(|direction| add_scaled(&mut further, dot(direction, &at.point), direction));
+        Ok(flat.len() > self.flat_directions(&first_hessian, &at.point, 1e-9)?.len()
+            && self.f.loss_and_gradient(&further)?.0 <= at.loss * (1.0 + 1e-9))
+    }
+
+    /// The directions that no bound limits and that have a curvature below `least`.
+    fn flat_directions(&self, hessian: &[f64], point: &[f64], least: f64) -> Result<Vec<Vec<f64>>> {
         let prox = &self.landscape.prox;
         let is_free = |&j: &usize| (prox.upper[j] - prox.lower[j]).is_infinite() && !prox.on_bound(j, point[j]);
         let free: Vec<_> = (0..point.len()).filter(is_free).collect();
-        if free.is_empty() {
-            return Ok(0);
-        }
-        Ok(eigenpairs(submatrix(hessian, &free).as_ref())?.iter().filter(|(value, _)| *value < least).count())
+        let pairs = if free.is_empty() { Vec::new() } else { eigenpairs(submatrix(hessian, &free).as_ref())? };
+        Ok(pairs.iter().filter(|(value, _)| *value < least).map(|(_, axis)| embed(&free, axis, point.len())).collect())
     }
 
-    fn first_order(&mut self, mut at: Iterate) -> Result<Found> {
-        const MOST_ITERATIONS: usize = 20_000;
+    /// With `is_strict`, only the full accuracy counts as settled.
+    fn first_order(&mut self, at: &mut Iterate, iterations: usize, is_strict: bool) -> Result<Found> {
         let (landscape, prox) = (self.landscape, &self.landscape.prox);
         let mut method: Box<dyn Method> = if prox.is_active() {
             Box::new(Fista::new(landscape, Search::Armijo).restarting())
@@ -147,19 +160,28 @@ impl Solver<'_> {
             Box::new(Lbfgs::new(landscape, Search::Wolfe { flatness: 0.9 }, 10))
         };
         let slope = |at: &Iterate| prox.stationarity(&at.point, &at.gradient, 1.0);
-        let (first_slope, first_loss) = (slope(&at), at.loss);
-        for _ in 0..MOST_ITERATIONS {
-            if self.separates(&at) {
+        let (first_slope, first_loss) = (slope(at), at.loss);
+        for _ in 0..iterations {
+            if self.separates(at) {
                 return Ok(Found::Separable);
             }
-            if slope(&at) <= 1e-10 * first_slope || matches!(method.step(self.f, &mut at)?, Step::Failed(_)) {
+            if slope(at) <= 1e-10 * first_slope {
+                return Ok(Found::Optimum(at.point.clone()));
+            }
+            if matches!(method.step(self.f, at)?, Step::Failed(_)) {
                 break;
             }
         }
         // No loss is negative, so one near zero is near the best whatever its gradient.
-        let is_settled = slope(&at) <= 1e-7 * first_slope || at.loss + prox.penalty(&at.point) <= 1e-12 * first_loss;
-        Ok(if is_settled { Found::Optimum(at.point) } else { Found::Unsettled })
+        let is_near = slope(at) <= 1e-7 * first_slope || at.loss + prox.penalty(&at.point) <= 1e-12 * first_loss;
+        Ok(if is_near && !is_strict { Found::Optimum(at.point.clone()) } else { Found::Unsettled })
     }
+}
+
+pub(super) fn embed(kept: &[usize], values: &[f64], size: usize) -> Vec<f64> {
+    let mut whole = vec![0.0; size];
+    kept.iter().zip(values).for_each(|(&j, value)| whole[j] = *value);
+    whole
 }
 
 fn multiply(symmetric: &[f64], vector: &[f64]) -> Vec<f64> {

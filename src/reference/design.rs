@@ -86,11 +86,15 @@ impl Design {
         (0..self.dimension()).map(|j| if j < self.scaling().first_weight() { 0.0 } else { value }).collect()
     }
 
-    /// Whether a factorisation is cheap, or costs no more than about a hundred passes over the data.
-    pub fn is_direct(&self) -> bool {
+    /// In multiply-adds.
+    pub fn factoring_cost(&self) -> f64 {
         let size = self.dimension() as f64;
-        let cost = (self.rows() as f64 + 20.0 * size) * size * size;
-        cost <= 1e9_f64.max(400.0 * self.scaled.raw.entries() as f64)
+        (self.rows() as f64 + 20.0 * size) * size * size
+    }
+
+    /// Whether a factorisation is cheap, or costs no more than some tens of passes over the data.
+    pub fn is_direct(&self) -> bool {
+        self.factoring_cost() <= 1e9_f64.max(128.0 * self.scaled.raw.entries() as f64)
     }
 
     pub(super) fn factor(&self) -> Result<&Factor> {

@@ -7,7 +7,7 @@ use super::design::{Design, MAX_FACTORED};
 use super::least_squares::{self, LeastSquares};
 use super::{Best, Reference, Solution};
 use crate::cpu::CpuObjective;
-use crate::data::matrix::Matrix;
+use crate::data::matrix::{Matrix, fold_blocks};
 use crate::error::{Result, cached, require};
 use crate::math::digits::{rounded, shortest};
 use crate::math::simd::Dtype;
@@ -95,8 +95,12 @@ impl Fit {
                 Loss::HalfMse | Loss::Mse => range.mean,
                 Loss::Logistic => libm::log((range.mean - range.lowest) / (range.highest - range.mean)),
                 Loss::Huber(delta) => {
-                    let pull =
-                        |center: f64| targets.iter().map(|target| (target - center).clamp(-delta, delta)).sum::<f64>();
+                    let pull = |center: f64| {
+                        let of = |rows: std::ops::Range<usize>| {
+                            targets[rows].iter().map(|y| (y - center).clamp(-delta, delta)).sum::<f64>()
+                        };
+                        fold_blocks(0..targets.len(), 1 << 16, &of, &|a, b| a + b)
+                    };
                     // Within one deviation of the mean lies the median, and any center between the two.
                     let (mut low, mut high) = (range.mean - range.deviation(), range.mean + range.deviation());
                     for _ in 0..40 {
@@ -125,16 +129,24 @@ impl Fit {
     fn best(&self, prox: &Prox, baseline: &[f64]) -> Result<Best> {
         let convex = Convex { design: &self.design, model: self.model, l2: self.l2, prox, baseline };
         let is_plain = self.loss.is_squared() && !prox.is_active();
-        let mut factored = self.design.is_direct();
-        let mut found = if factored { Found::Unsettled } else { convex.solve(false)? };
-        if matches!(found, Found::Unsettled) && self.design.dimension() <= MAX_FACTORED {
-            factored = true;
-            found = if is_plain {
-                Found::Optimum(self.least_squares()?.0.quadratic.center.clone())
-            } else {
-                convex.solve(true)?
-            };
+        let (size, entries) = (self.design.dimension(), self.design.scaled.raw.entries().max(1));
+        let can_factor = size <= MAX_FACTORED;
+        // Gradients alone get about the time that factoring would take, unless that is next to none.
+        let iterations = match self.design.factoring_cost() {
+            _ if !can_factor => 20_000,
+            cost if cost < 1e7 || (is_plain && self.design.is_direct()) => 0,
+            cost => (cost / entries as f64).clamp(40.0, 20_000.0) as usize,
+        };
+        let mut found = if is_plain && iterations == 0 {
+            Found::Unsettled
+        } else {
+            convex.solve(iterations, can_factor && !is_plain)?
+        };
+        let needs_factor = is_plain && can_factor && matches!(found, Found::Unsettled);
+        if needs_factor {
+            found = Found::Optimum(self.least_squares()?.0.quadratic.center.clone());
         }
+        let factored = needs_factor || self.design.is_direct();
         let point = match found {
             Found::Optimum(point) => point,
             Found::Separable => return Ok(Best::Unattained),

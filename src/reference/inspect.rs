@@ -99,13 +99,15 @@ pub struct Stationary {
 /// The points of `[low, high]` where the slope is zero, to the resolution of a fine grid.
 pub fn stationary_points(f: &mut dyn Objective, [low, high]: [f64; 2]) -> Result<Vec<Stationary>> {
     const CELLS: usize = 20_000;
-    let cell = (high - low) / CELLS as f64;
+    // Wide bounds must not blur the points of ordinary size.
+    let cell_at = |x: f64| ((high - low) / CELLS as f64).min(1e-3 * x.abs().max(1.0)).max(4.0 * f64::EPSILON * x.abs());
     let mut derivatives = |x: f64| -> Result<[f64; 3]> {
         let (value, gradient) = f.loss_and_gradient(&[x])?;
         Ok([value, gradient[0], f.hessian(&[x])?[0]])
     };
     // One cell beyond each end, so that a stationary end is found as any other point is.
-    let grid: Vec<_> = (-1..=CELLS as i32 + 1).map(|k| low + (high - low) * f64::from(k) / CELLS as f64).collect();
+    let next = |x: &f64| (*x <= high && cell_at(*x) > 0.0).then(|| x + cell_at(*x));
+    let grid: Vec<_> = std::iter::successors(Some(low - 1.37 * cell_at(low)), next).collect();
     let samples = grid.iter().map(|x| derivatives(*x)).collect::<Result<Vec<_>>>()?;
     let mut points: Vec<Stationary> = Vec::new();
     // The slope crosses zero at an extremum. Where it only touches zero, the curvature crosses.
@@ -119,6 +121,7 @@ pub fn stationary_points(f: &mut dyn Objective, [low, high]: [f64; 2]) -> Result
             let middle = left.midpoint(x);
             *if derivatives(middle)?[order] * before > 0.0 { &mut left } else { &mut x } = middle;
         }
+        let cell = cell_at(x);
         let x = if x.abs() < 1e-12 * cell { 0.0 } else { x };
         let ([value, slope, curvature], [left, right]) =
             (derivatives(x)?, [derivatives(x - cell)?[1], derivatives(x + cell)?[1]]);
@@ -151,6 +154,7 @@ mod tests {
         for (text, bounds, expected) in [
             ("x^3 - 2*x^2 + 2", [0.0, 2.5], &[(0.0, "maximum"), (4.0 / 3.0, "minimum")][..]),
             ("(x - 0.123456)^3", [-1.0, 1.0], &[(0.123456, "inflection")]),
+            ("x^3 - 2*x^2 + 2", [-1e5, 1e5], &[(0.0, "maximum"), (4.0 / 3.0, "minimum")]),
             ("x^4", [-1.0, 0.7], &[(0.0, "minimum")]),
             ("sin(x)", [0.0, 5.0], &[(FRAC_PI_2, "maximum"), (3.0 * FRAC_PI_2, "minimum")]),
             ("1/(x - 0.123456)^2", [-1.0, 1.0], &[]),

@@ -105,10 +105,12 @@ impl Diagnosis<'_> {
             return Ok(format!("the start or its gradient is already past the limit of {limit}; {remedy}"));
         }
         let Some(fit) = self.fit else {
-            let is_undefined = self.verdict.measure.loss.is_nan() && crate::math::vector::within(ending.point, 1e10);
+            let (loss, is_near) = (self.verdict.measure.loss, crate::math::vector::within(ending.point, 1e10));
+            let is_undefined =
+                is_near && (loss.is_nan() || (loss.is_finite() && !self.verdict.measure.gradient_norm.is_finite()));
             return Ok(match unstable {
                 _ if is_undefined => format!(
-                    "a step reached {}, where the function is undefined; try `bounds` or a line search",
+                    "a step reached {}, where the function or its gradient is undefined; try `bounds` that keep clear of it, or a line search",
                     problem.statement.describe(ending.point, 3)
                 ),
                 Some(unstable) => {
@@ -120,9 +122,9 @@ impl Diagnosis<'_> {
                         rough(ending.fixed_step.unwrap_or(0.0))
                     )
                 }
-                None => format!(
-                    "the function falls without bound, past −{limit} or as far out; try `bounds` or another `start`"
-                ),
+                None => {
+                    format!("the function keeps falling, past −{limit} or as far out; try `bounds` or another `start`")
+                }
             });
         };
         Ok(match (unstable, ending.fixed_step, ending.batch) {
@@ -180,7 +182,7 @@ impl Diagnosis<'_> {
         if let Some(curvature) = verdict.negative_curvature {
             let place = problem.statement.describe(ending.point, 3);
             return format!(
-                "{place} is no minimum: the curvature there is {}; try a shorter step or another `start`",
+                "{place} is no minimum: the curvature there is {}; try another `step_size` or `start`",
                 rough(curvature)
             );
         }
@@ -210,6 +212,9 @@ impl Diagnosis<'_> {
             }
             (StoppedBy::ClosedForm, _) => {
                 ("the closed form ended".into(), "the data is too ill-conditioned for f64; try `l2 = 1e-8`".into())
+            }
+            _ if ending.dtype == Dtype::F32 && !ending.stop.has_tolerance() => {
+                ("the gradient fell to f32's rounding".into(), self.or_standardise("`dtype = \"f64\"`"))
             }
             _ => (
                 format!("the gradient fell to {}", rough(verdict.measure.gradient_norm)),
@@ -249,17 +254,27 @@ impl Diagnosis<'_> {
 
     fn slowness(&self) -> Result<String> {
         let Self { problem, ending, verdict, .. } = self;
-        let faster = if problem.statement.prox.is_active() { "`method = \"fista\"`" } else { "`method = \"lbfgs\"`" };
+        let faster = match ending.fixed_step {
+            _ if problem.statement.prox.is_active() => "`method = \"fista\"`",
+            Some(_) => "`method = \"lbfgs\"`",
+            None => "a method that uses more of the curvature, such as `newton`",
+        };
         if let (Some(first), Some(last)) = (ending.fixed_step, ending.last_step)
             && last < 1e-3 * first
             && ending.stopped_by != StoppedBy::Schedule
         {
-            return Ok(format!("the decay shrank the step to {}; try a slower one", rough(last)));
+            return Ok(format!(
+                "the decay shrank the step to {}; try a slower one, or a larger `step_size`",
+                rough(last)
+            ));
         }
         if let Some((step, limit)) = ending.unstable_step(problem) {
             return Ok(format!("{}; try a shorter step", instability(step, limit, problem.reference.lipschitz)));
         }
-        let Some(fit) = self.fit else { return Ok(format!("raise the budget, or try {faster}")) };
+        let Some(fit) = self.fit else {
+            let other_step = if ending.fixed_step.is_some() { "another `step_size` or " } else { "" };
+            return Ok(format!("raise the budget, or try {other_step}{faster}"));
+        };
         // A gap along the steepest directions is the batches' noise: descent would clear it in a few steps.
         let steepness = verdict.measure.gradient_norm.powi(2) / (2.0 * verdict.measure.gap.unwrap_or(f64::INFINITY));
         let settles = |step: f64| step * steepness * ending.iterations as f64 > 100.0;

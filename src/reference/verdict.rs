@@ -7,6 +7,7 @@ use super::problem::Problem;
 use crate::error::Result;
 use crate::math::simd::Dtype;
 use crate::math::vector::{distance, norm, within};
+use crate::optimizer::method::Iterate;
 use crate::optimizer::schedule::Decay;
 use crate::optimizer::stop::{SearchFailure, Stop, StoppedBy};
 use crate::optimizer::trace::Measure;
@@ -125,7 +126,13 @@ impl Problem<'_> {
             verdict.measure.gap = None;
         } else {
             verdict.negative_curvature = local::negative_curvature(&mut *f, &self.statement.prox, point)?;
-            let minimum = local::minimum(&mut *f, &self.statement.prox, point)?;
+            // On a flat floor nothing rises nearby, but the start's own minimum tells how low the floor is.
+            let floor = self.reference.best.solution().map(|solution| solution.optimum.loss);
+            let is_on_floor = measure.gradient_norm == 0.0 && floor == Some(measure.loss);
+            let minimum = match local::minimum(&mut *f, &self.statement.prox, point)? {
+                None if is_on_floor => Some(Iterate::new(&mut *f, point.to_vec())?),
+                found => found,
+            };
             verdict.best_loss = minimum.as_ref().map(|minimum| minimum.loss);
             verdict.measure.gap = verdict.best_loss.map(|best| (measure.loss - best).max(0.0));
             if let Some(minimum) = minimum {

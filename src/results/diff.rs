@@ -51,7 +51,28 @@ pub fn changes(before: &Results, after: &Results, tolerance: Tolerance) -> Vec<C
     changes.extend(
         before.runs.iter().filter(|run| earlier.contains_key(&run.head.run)).map(|run| alone(run, Kind::Removed)),
     );
+    changes.extend(problem_changes(before, after));
     changes
+}
+
+/// A problem without runs has only its description, with its optimum and inspections, to show.
+fn problem_changes(before: &Results, after: &Results) -> Vec<Change> {
+    let [mut earlier, later] = [before, after].map(|results| {
+        let alone = results.by_problem().into_iter().filter(|(_, runs)| runs.is_empty());
+        alone.map(|(problem, _)| (&problem.problem, &problem.about)).collect::<indexmap::IndexMap<_, _>>()
+    });
+    let change = |name: &String, kind, details| Change { run: format!("problem {name}"), kind, details };
+    let mut changes = Vec::new();
+    for (name, about) in later {
+        let old = earlier.swap_remove(name);
+        let new_lines =
+            |old: &[String]| about.iter().filter(|line| !old.contains(line)).map(|line| line.trim().into()).collect();
+        changes.extend(match old {
+            None => Some(change(name, Kind::Added, Vec::new())),
+            Some(old) => (old != about).then(|| change(name, Kind::Values, new_lines(old))),
+        });
+    }
+    changes.into_iter().chain(earlier.keys().map(|name| change(name, Kind::Removed, Vec::new()))).collect()
 }
 
 /// Both numbers, with the digits that it takes to tell them apart.

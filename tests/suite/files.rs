@@ -43,6 +43,12 @@ fn resaved_forms_give_the_clean_fit() {
         CLEAN.replace('\n', "\n\n,,\n"),
         format!("\u{feff}{CLEAN}"),
         format!("Measurements of May\n\n# by the lab\n{CLEAN}"),
+        each_line(&|index, line| format!("{line},{}", ["note", "check", "", "", "check", ""][index])),
+        each_line(&|index, line| format!("{line},,{}", [",", "mean,1.5", "sd,2", ",", ",", ","][index])),
+        each_line(&|index, line| {
+            if index == 0 { format!(",,{line}") } else { format!("{index},{},{line}", index * index) }
+        }),
+        each_line(&|index, line| format!("k{index},{line}")) + "Total,7.25,3.75,8.25\nSource: the lab,,,\n",
         format!("{CLEAN}1,NA,7\n?,1,2\n3,4,\n"),
         each_line(&|_, line| format!("\"{}\"", line.replace(',', "\",\""))),
         each_line(&|index, line| if index == 0 { format!(",{line}") } else { format!("{index},{line}") }),
@@ -138,4 +144,30 @@ fn new_finds_the_data_from_another_folder_and_never_overwrites() {
     assert_eq!(scratch.read(arguments[1]), "mine");
     scratch.oca(&["new", "plain.toml"]).exits(0);
     scratch.oca(&["run", "plain.toml"]).exits(0).says("4 runs");
+}
+
+#[test]
+fn the_powers_of_a_timestamp_keep_their_shape() {
+    let row = |k: i64| format!("{},{}\n", 1_700_000_000 + 60 * k, (k - 5) * (k - 5));
+    let (run, _) = fit("t,y\n".to_owned() + &(0..11).map(row).collect::<String>(), "degree = 2");
+    assert_eq!(run["parameter_names"][2], "(t - 1700000300)^2");
+    assert_close(&run["parameters"][2], &json!(1.0 / 3600.0), 1e-9);
+}
+
+#[test]
+fn classes_are_called_separable_only_when_they_are() {
+    let summary = |rows: &str| {
+        let scratch = Scratch::new();
+        scratch
+            .write("d", format!("x,y\n{rows}"))
+            .run(&experiment("").replace("'closed-form'", "'lbfgs'\nloss = 'logistic'"));
+        scratch.read("results/e/summary.txt")
+    };
+    for rows in ["1,0\n2,0\n3,1\n4,1\n", "1,0\n2,0\n2,1\n4,1\n"] {
+        assert!(
+            summary(rows).contains("optimum     none: the classes are separable")
+                && !summary(rows).contains("converged")
+        );
+    }
+    assert!(summary("1,0\n2,1\n3,0\n4,1\n999999,1\n").contains("converged"));
 }

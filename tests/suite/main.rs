@@ -12,6 +12,8 @@ mod methods;
 mod public_data;
 mod report;
 mod review;
+#[path = "../support/seeded.rs"]
+mod seeded;
 mod slurm;
 mod studies;
 mod support;

@@ -173,7 +173,7 @@ impl Method for Differences {
 }
 
 proptest! {
-    #![proptest_config(crate::verdicts::seeded(48))]
+    #![proptest_config(crate::seeded::seeded(48))]
 
     #[test]
     fn gradients_and_hessians_agree_with_differences(

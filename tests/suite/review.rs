@@ -117,3 +117,12 @@ fn the_schema_accepts_every_shipped_experiment_and_refuses_a_typo() {
     }
     Scratch::new().oca(&["completions", "bash"]).exits(0).says("--resume");
 }
+
+#[test]
+fn diff_sees_an_optimum_change_where_there_are_no_runs() {
+    let scratch = Scratch::new();
+    scratch.write("e.toml", LINE).oca(&["run", "e.toml", "--out", "a"]).exits(0);
+    scratch.write("e.toml", LINE.replace("[2]", "[3]")).oca(&["run", "e.toml", "--out", "b"]).exits(0);
+    scratch.oca(&["diff", "a", "a"]).exits(0);
+    scratch.oca(&["diff", "a", "b"]).exits(1).says("problem line: changed");
+}

@@ -4,16 +4,7 @@ use oca::{Dataset, Dtype, Outcome, Scale, Settings, Stop};
 use proptest::prelude::*;
 use proptest::sample::select;
 
-/// `PROPTEST_CASES` asks for a longer hunt.
-pub fn seeded(cases: u32) -> ProptestConfig {
-    let cases = std::env::var("PROPTEST_CASES").map_or(cases, |asked| asked.parse().unwrap());
-    ProptestConfig {
-        cases,
-        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Default::default()
-    }
-}
+use crate::seeded::seeded;
 
 const METHODS: &[&str] = &[
     "gd",
@@ -106,5 +97,20 @@ proptest! {
             let reach = (start - minimum).abs().min((center + minimum).abs().max(1.0 / width));
             prop_assert!((end - minimum).abs() <= 0.0501 * reach + 1e-9, "from {start} to {end}");
         }
+    }
+}
+
+#[test]
+fn a_kink_is_no_minimum_and_a_flat_floor_is() {
+    let runs = |formula: &str| {
+        let settings = "start = { x = -1, y = 1.5 }\nstop.iterations = 2000\nsweep.method = ['gd', 'cg', 'lbfgs']";
+        crate::support::Scratch::new().run(&format!("formula = '{formula}'\n{settings}"))
+    };
+    // The least value of each is zero.
+    for run in ["10*abs(y - x) + (1 - x)^2", "100*abs(y - x^2) + (1 - x)^2"].map(runs).concat() {
+        assert_eq!(run["outcome"] == "converged", run["loss"].as_f64().unwrap() < 0.01, "{run}");
+    }
+    for run in ["(x + y - 1)^2", "(x + 2*y - 3)^2", "max(0, 1 - x)^2 + max(0, y)^2"].map(runs).concat() {
+        assert_eq!(run["outcome"], "converged", "{run}");
     }
 }
