@@ -71,7 +71,7 @@ const SETTINGS: &[(&str, &[&str])] = &[
             "{ x = [0, 0] }",
             "{ x = [-inf, 1] }",
             "{ x = [-1e308, 1e308] }",
-            "{ x = [1e300, inf] }",
+            "{ x = [1e50, inf] }",
             "{ x = [0, 1e-320] }",
         ],
     ),
@@ -145,7 +145,7 @@ proptest! {
                 let point = vec![0.5; formula.names().len()];
                 prop_assert_eq!((&formula).hessian(&point)?.len(), point.len() * point.len());
             }
-            Err(error) => prop_assert!(!format!("{error:?}").is_empty()),
+            Err(error) => assert!(format!("{error:?}").lines().count() > 0),
         }
     }
 
@@ -154,7 +154,7 @@ proptest! {
         let edits = Vec::from_iter(String::from_utf8_lossy(&edit).parse().ok().filter(|_| text.len() % 2 == 0));
         match Experiment::parse(String::from_utf8_lossy(&text).into(), Path::new("e.toml"), &edits, &Methods::default()) {
             Ok(experiment) => prop_assert!(experiment.runs.iter().all(|run| run.settings.validate().is_ok())),
-            Err(error) => prop_assert!(!format!("{error:?}").is_empty()),
+            Err(error) => assert!(format!("{error:?}").lines().count() > 0),
         }
     }
 
@@ -180,7 +180,7 @@ proptest! {
     fn odd_settings(text in odd_experiment()) {
         // A refusal must point into the file.
         if let Err(error) = run_whole(&text) {
-            prop_assert!(format!("{error:?}").contains("e.toml"), "{error:?}");
+            assert!(format!("{error:?}").contains("e.toml"), "{error:?}");
         }
     }
 }

@@ -246,6 +246,8 @@ impl Settings {
                 "the bounds of `{name}` are a lower and then an upper, not {lower} and {upper}"
             );
         }
+        let is_near = self.bounds.iter().flatten().all(|(_, [lower, upper])| *lower <= 1e50 && *upper >= -1e50);
+        require!(is_near, "bounds", "`bounds` must allow some value within ±1e50");
         require!(
             self.milestones.as_ref().is_none_or(|gaps| gaps.len() <= 100),
             "milestones",
