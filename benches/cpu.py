@@ -1,5 +1,8 @@
-"""oca's CPU backend beside NumPy, Numba, JAX, scikit-learn and polars, on all cores and in f64."""
+"""oca's CPU backend beside NumPy, Numba, JAX, scikit-learn, polars and Benchopt, on all cores and in f64."""
 
+import shutil
+import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -129,6 +132,15 @@ def load(oca: Oca, size: float) -> Iterator[Race]:
         yield race(oca.export(table(int(rows * size), 20), name))
 
 
+def process(oca: Oca, _: float) -> Iterator[Race]:
+    """All of part2d, from the command to its report."""
+    oca.call("new", "part2d.toml", "--like", "part2d")
+    copy = shutil.copytree(Path(__file__).with_name("benchopt_part2d"), oca.folder / "benchopt_part2d")
+    command = [sys.executable, "-m", "benchopt", "run", str(copy), "--max-runs=30", "--no-cache", "--no-display"]
+    benchopt = timed(lambda: subprocess.run(command, capture_output=True, check=True))
+    yield Race("part2d, whole process", lambda: (oca.call("run", "part2d.toml"), None), {"Benchopt": benchopt})
+
+
 def features(oca: Oca, size: float) -> Iterator[Race]:
     """Twenty passes over 400 MB, at each width."""
     count = int(50_000_000 * size)
@@ -139,4 +151,4 @@ def features(oca: Oca, size: float) -> Iterator[Race]:
 
 
 if __name__ == "__main__":
-    main([gd, sgd, sweep, wide, logistic, precompute, closed_form, load, features], __doc__)
+    main([gd, sgd, sweep, wide, logistic, precompute, closed_form, load, process, features], __doc__)

@@ -61,6 +61,9 @@ impl<T> Sparse<T> {
     }
 }
 
+/// Gets a block's rows, its zeroed features row by row, and its targets.
+type Fill<'a, T> = &'a (dyn Fn(Range<usize>, &mut [T], &mut [T]) + Sync);
+
 /// Fails for a shape that has no rows or does not fit, before anything is allocated.
 pub fn require_shape(rows: usize, features: usize, element_bytes: usize) -> Result<()> {
     if rows == 0 || rows > u32::MAX as usize {
@@ -77,12 +80,8 @@ pub fn require_shape(rows: usize, features: usize, element_bytes: usize) -> Resu
 }
 
 impl<T: Real> Matrix<T> {
-    /// A dense matrix. `fill` gets a block's rows, its zeroed features row by row, and its targets.
-    pub fn from_blocks(
-        rows: usize,
-        features: usize,
-        fill: &(dyn Fn(Range<usize>, &mut [T], &mut [T]) + Sync),
-    ) -> Result<Self> {
+    /// A dense matrix.
+    pub fn from_blocks(rows: usize, features: usize, fill: Fill<T>) -> Result<Self> {
         require_shape(rows, features, size_of::<T>())?;
         let mut targets = Buffer::zeroed(rows + MAX_LANES)?;
         let blocks = targets[..rows].par_chunks_mut(BLOCK_ROWS).zip(blocks(rows, BLOCK_ROWS));

@@ -11,11 +11,13 @@ use crate::math::batches::Batches;
 use crate::objective::loss::{Model, Term};
 use crate::objective::{Evaluations, Objective, Rows, Want};
 
+/// A shader, a number of points, and their batches.
+type Request = (Shape, usize, Option<Batches>);
+
 pub struct GpuObjective<'a> {
     data: &'a GpuData<'a>,
     model: Model,
-    /// By shader, number of points and batches.
-    prepared: HashMap<(Shape, usize, Option<Batches>), (Workspace<'a>, Vec<Dispatch>)>,
+    prepared: HashMap<Request, (Workspace<'a>, Vec<Dispatch>)>,
 }
 
 impl GpuData<'_> {

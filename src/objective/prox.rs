@@ -2,7 +2,7 @@
 
 use crate::math::vector::norm;
 
-/// Σ l1[j]·|w[j]|, subject to lower[j] ≤ w[j] ≤ upper[j].
+/// Σ l1ⱼ·|wⱼ|, subject to lowerⱼ ≤ wⱼ ≤ upperⱼ.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Prox {
     pub(crate) l1: Vec<f64>,

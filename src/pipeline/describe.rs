@@ -52,7 +52,9 @@ impl Plan<'_> {
         let (at, differences) = (statement.describe(&statement.to_original(&point), 6), shown(&check.differences));
         let line = match check.passes() {
             true => format!("at {at}: agrees with central differences, {differences}"),
-            false if check.error().is_infinite() => format!("at {at}: FAILED. The loss or its gradient is not finite nearby"),
+            false if check.error().is_infinite() => {
+                format!("at {at}: FAILED. The loss or its gradient is not finite nearby")
+            }
             false => format!(
                 "at {at}: FAILED. It is {}, and central differences give {differences}: {} of the terms' size apart, where {} is allowed",
                 shown(&check.gradient),

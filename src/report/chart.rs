@@ -88,7 +88,7 @@ pub enum Mark {
 fn plain(text: &str, most: usize) -> String {
     let mut shown: String = text
         .chars()
-        .map(|c| if c.is_control() || c >= '\u{fffe}' && c <= '\u{ffff}' { ' ' } else { c })
+        .map(|c| if c.is_control() || ['\u{fffe}', '\u{ffff}'].contains(&c) { ' ' } else { c })
         .take(most)
         .collect();
     if text.chars().count() > most {

@@ -11,6 +11,9 @@ use crate::results::records::{PICTURED_PROBLEMS, RunResult};
 
 const MOST_LINES: usize = 12;
 
+/// With the style that its run has in other figures.
+type Line = (Option<Style>, Vec<Point>);
+
 /// A figure for each numeric field in each problem, or over all problems for a field such as `l2` that changes the problem.
 pub fn all(casts: &[Cast]) -> Vec<Chart> {
     let labels = casts
@@ -38,7 +41,7 @@ pub fn all(casts: &[Cast]) -> Vec<Chart> {
 }
 
 fn chart(casts: &[Cast], field: &str, name: String, subject: &str) -> Option<Chart> {
-    let mut lines = IndexMap::<_, (Option<Style>, Vec<Point>)>::new();
+    let mut lines = IndexMap::<_, Line>::new();
     let groups = || casts.iter().flat_map(|cast| cast.groups.iter().map(move |group| (cast, group)));
     let is_shared = |label: &&str| groups().all(|(_, group): (_, &Group)| group.swept.contains(label));
     for (cast, group) in groups() {
@@ -78,7 +81,7 @@ fn chart(casts: &[Cast], field: &str, name: String, subject: &str) -> Option<Cha
         .len()
         == lines.len();
 
-    let line = |(index, (label, (own, points))): (usize, (&String, &(Option<Style>, Vec<Point>)))| {
+    let line = |(index, (label, (own, points))): (usize, (&String, &Line))| {
         let mut points = points.clone();
         points.sort_by(|a, b| a[0].total_cmp(&b[0]));
         let row = diverging.iter().position(|other| *other == label).unwrap_or(0) as f64;

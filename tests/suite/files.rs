@@ -91,9 +91,8 @@ fn degenerate_columns_give_the_best_loss_and_a_note() {
         let row = |(x, residual): (f64, f64)| format!("{x},{},{}\n", extra(x), 2.0 * x + residual);
         "x,e,y\n".to_owned() + &[(1.0, 1.0), (2.0, -1.0), (3.0, -1.0), (4.0, 1.0)].map(row).concat().repeat(3)
     };
-    let cases: [(fn(f64) -> f64, _); 4] =
-        [(|_| 14.62, "constant"), (|_| 1.0, "constant"), (|x| x, "collinear"), (|x| 3.0 * x + 1.0, "collinear")];
-    for (extra, remark) in cases {
+    let extras: [fn(f64) -> f64; 4] = [|_| 14.62, |_| 1.0, |x| x, |x| 3.0 * x + 1.0];
+    for (extra, remark) in extras.into_iter().zip(["constant", "constant", "collinear", "collinear"]) {
         let scratch = Scratch::new();
         let text = "sweep.method = ['closed-form', 'lbfgs']\nsweep.scale = ['none', 'minmax', 'standard']\n";
         for run in scratch.write("d", table(extra)).run(&experiment("").replace("method = 'closed-form'\n", text)) {

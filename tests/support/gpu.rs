@@ -11,5 +11,5 @@ pub fn skip(cause: &str) {
     use std::io::Write;
     // Written directly, since the test harness hides what a passing test prints.
     let test = std::thread::current().name().unwrap_or("a test").to_owned();
-    writeln!(std::io::stderr(), "SKIPPED {test}: {cause}").unwrap();
+    std::io::stderr().write_all(format!("SKIPPED {test}: {cause}\n").as_bytes()).unwrap();
 }
