@@ -9,12 +9,14 @@ use rayon::prelude::*;
 use super::pass::Source;
 use crate::data::matrix::{Layout, Matrix};
 use crate::math::batches::Batches;
-use crate::math::simd::{MAX_LANES, Real};
+use crate::math::simd::{MAX_LANES, Real, prefetch};
 
 /// Values to gather at a time: few enough to stay in the second-level cache.
 const STAGED_VALUES: usize = 65_536;
 /// Values for one thread to gather at least.
 const SHARED_VALUES: usize = 4096;
+/// Rows to fetch ahead.
+const AHEAD: usize = 64;
 
 #[derive(Default)]
 pub struct Stage<T> {
@@ -40,12 +42,16 @@ impl<T: Real> Stage<T> {
             let sources: Vec<&[T]> = columns.iter().map(|column| &**column).chain([matrix.targets()]).collect();
             let together = SHARED_VALUES.div_ceil(per_batch);
             self.values[..count * per_batch].par_chunks_mut(together * per_batch).enumerate().for_each(|(part, values)| {
-                let mut picked = vec![0; size];
+                let mut picked = vec![0; values.len() / sources.len() + AHEAD];
                 dispatch!(level, _ => {
-                    for (step, values) in (step + (part * together) as u64..).zip(values.chunks_exact_mut(per_batch)) {
-                        batches.draw(step, 0, matrix.rows() as u32, &mut picked);
-                        for (source, column) in sources.iter().zip(values.chunks_exact_mut(size)) {
-                            for (value, row) in column.iter_mut().zip(&picked) {
+                    for (step, picked) in (step + (part * together) as u64..).zip(picked.chunks_exact_mut(size)) {
+                        batches.draw(step, 0, matrix.rows() as u32, picked);
+                    }
+                    for (index, batch) in values.chunks_exact_mut(per_batch).enumerate() {
+                        let (rows, coming) = (&picked[index * size..][..size], &picked[index * size + AHEAD..]);
+                        for (source, column) in sources.iter().zip(batch.chunks_exact_mut(size)) {
+                            for ((value, row), coming) in column.iter_mut().zip(rows).zip(coming) {
+                                prefetch(source, *coming as usize);
                                 *value = source[*row as usize];
                             }
                         }
