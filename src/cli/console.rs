@@ -71,10 +71,10 @@ pub fn with_progress<T>(label: &str, work: impl FnOnce(&Status) -> T) -> T {
         let counting = ProgressStyle::with_template("{bar:24} {pos}/{len} runs  {elapsed}  {wide_msg}");
         while is_busy(100) {
             if let (runs @ 1.., Ok(style), Ok(run)) = (status.runs.load(Relaxed), &counting, status.current.lock()) {
-                bar.set_style(style.clone());
-                bar.set_length(runs as u64);
-                bar.set_position(status.finished.load(Relaxed) as u64);
                 bar.set_message(format!("iteration {} of {run}", status.iteration.load(Relaxed)));
+                bar.set_length(runs as u64);
+                bar.set_style(style.clone());
+                bar.set_position(status.finished.load(Relaxed) as u64);
             }
             bar.tick();
         }

@@ -11,7 +11,7 @@ use crate::data::matrix::{Matrix, blocks, require_shape};
 use crate::error::{Error, Result};
 use crate::experiment::Experiment;
 use crate::experiment::methods::Methods;
-use crate::math::digits::{counted, shortest};
+use crate::math::digits::counted;
 use crate::names::Taken;
 use crate::results::folder::{write_whole, write_with};
 use crate::results::store::parquet;
@@ -75,8 +75,8 @@ fn write_csv(file: &mut std::fs::File, names: &[String], matrix: &Matrix) -> std
         let (mut text, mut values) = (String::new(), vec![0.0; matrix.features()]);
         for row in rows {
             matrix.read_row(row, &mut values);
-            text.extend(values.iter().map(|value| shortest(*value) + ","));
-            text += &(shortest(matrix.targets()[row]) + "\n");
+            text.extend(values.iter().map(|value| format!("{value:?},")));
+            text += &format!("{:?}\n", matrix.targets()[row]);
         }
         text
     };

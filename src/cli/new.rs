@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 use super::console;
 use crate::data::Dataset;
 use crate::error::{Error, Result};
+use crate::experiment::settings::Settings;
 use crate::load::Reading;
-use crate::reference::design::MAX_FACTORED;
+use crate::objective::loss::Loss;
+use crate::optimizer::stop::Stop;
 
 macro_rules! shipped {
     ($($name:literal),*) => {
@@ -95,22 +97,26 @@ fn relative(path: &Path, folder: &Path) -> Result<PathBuf> {
 #[derive(Clone, Copy, Default)]
 struct Shape {
     has_labels: bool,
-    /// Too many features to factor.
+    /// Too many features to factor quickly.
     is_wide: bool,
-    /// Any labels are then separable.
-    lacks_rows: bool,
+    /// Separable labels have no best fit without a penalty.
+    needs_penalty: bool,
     is_large: bool,
 }
 
 fn for_file(dataset: &Dataset, path: &Path, keys: toml::Table) -> String {
     let (targets, features) = (dataset.matrix.targets(), dataset.features.len());
     let other = targets.iter().find(|target| **target != targets[0]);
+    let has_labels =
+        other.is_some_and(|other| targets.len() > 2 && targets.iter().all(|y| [targets[0], *other].contains(y)));
+    let has_optimum = || {
+        let look = Settings::new("gd").loss(Loss::Logistic).stop(Stop { iterations: Some(0), ..Stop::default() });
+        features < dataset.rows() && crate::fit(dataset, &look).is_ok_and(|start| start.gap.is_some())
+    };
     let shape = Shape {
-        has_labels: other.is_some_and(|other| {
-            targets.len() > 2 && targets.iter().all(|target| [targets[0], *other].contains(target))
-        }),
-        is_wide: features >= MAX_FACTORED.min(1000),
-        lacks_rows: features >= dataset.rows(),
+        has_labels,
+        is_wide: features > 1000,
+        needs_penalty: has_labels && !has_optimum(),
         is_large: dataset.matrix.entries() > 5_000_000 || features > 1000,
     };
     let title = format!("{} in {}", dataset.target, path.file_name().unwrap_or_default().display());
@@ -118,10 +124,13 @@ fn for_file(dataset: &Dataset, path: &Path, keys: toml::Table) -> String {
     template(&title, &source.to_string(), shape)
 }
 
-fn template(title: &str, source: &str, Shape { has_labels, is_wide, lacks_rows, is_large }: Shape) -> String {
+fn template(title: &str, source: &str, Shape { has_labels, is_wide, needs_penalty, is_large }: Shape) -> String {
     let title = toml::Value::from(title);
     let loss = if has_labels { "loss = \"logistic\" # The target has two values.\n" } else { "" };
-    let ridge = if has_labels && lacks_rows { "" } else { "# " };
+    let ridge = match needs_penalty {
+        true => "l2 = 0.01 # The classes are separable, so without this penalty no finite weights are best.",
+        false => "# l2 = 0.01 # A ridge penalty.",
+    };
     let first = match (has_labels, is_wide) {
         (_, true) => "method = \"cg\"",
         (true, false) => "method = \"newton\"",
@@ -134,7 +143,7 @@ title = {title}
 
 # Settings up here are defaults for every run.
 {loss}scale = \"standard\" # Methods work on standardised features. Parameters are reported in your units.
-{ridge}l2 = 0.01 # A ridge penalty.
+{ridge}
 # backend = \"gpu\"
 
 [dataset.main]

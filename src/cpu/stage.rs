@@ -41,23 +41,25 @@ impl<T: Real> Stage<T> {
             self.values.resize(count * per_batch + MAX_LANES, T::default());
             let sources: Vec<&[T]> = columns.iter().map(|column| &**column).chain([matrix.targets()]).collect();
             let together = SHARED_VALUES.div_ceil(per_batch);
-            self.values[..count * per_batch].par_chunks_mut(together * per_batch).enumerate().for_each(|(part, values)| {
-                let mut picked = vec![0; values.len() / sources.len() + AHEAD];
-                dispatch!(level, _ => {
-                    for (step, picked) in (step + (part * together) as u64..).zip(picked.chunks_exact_mut(size)) {
-                        batches.draw(step, 0, matrix.rows() as u32, picked);
-                    }
-                    for (index, batch) in values.chunks_exact_mut(per_batch).enumerate() {
-                        let (rows, coming) = (&picked[index * size..][..size], &picked[index * size + AHEAD..]);
-                        for (source, column) in sources.iter().zip(batch.chunks_exact_mut(size)) {
-                            for ((value, row), coming) in column.iter_mut().zip(rows).zip(coming) {
-                                prefetch(source, *coming as usize);
-                                *value = source[*row as usize];
+            self.values[..count * per_batch].par_chunks_mut(together * per_batch).enumerate().for_each(
+                |(part, values)| {
+                    let mut picked = vec![0; values.len() / sources.len() + AHEAD];
+                    dispatch!(level, _ => {
+                        for (step, picked) in (step + (part * together) as u64..).zip(picked.chunks_exact_mut(size)) {
+                            batches.draw(step, 0, matrix.rows() as u32, picked);
+                        }
+                        for (index, batch) in values.chunks_exact_mut(per_batch).enumerate() {
+                            let (rows, coming) = (&picked[index * size..][..size], &picked[index * size + AHEAD..]);
+                            for (source, column) in sources.iter().zip(batch.chunks_exact_mut(size)) {
+                                for ((value, row), coming) in column.iter_mut().zip(rows).zip(coming) {
+                                    prefetch(source, *coming as usize);
+                                    *value = source[*row as usize];
+                                }
                             }
                         }
-                    }
-                });
-            });
+                    });
+                },
+            );
         }
         Source::Staged(&self.values[(step - self.steps.start) as usize * per_batch..], size)
     }

@@ -170,3 +170,16 @@ fn classes_are_called_separable_only_when_they_are() {
     }
     assert!(summary("1,0\n2,1\n3,0\n4,1\n999999,1\n").contains("converged"));
 }
+
+#[test]
+fn new_adds_a_penalty_only_where_the_labels_need_one() {
+    for (rows, l2) in [("1,a\n2,a\n3,b\n4,b\n", 0.01), ("1,a\n2,b\n3,a\n4,b\n", 0.0)] {
+        let scratch = Scratch::new();
+        scratch.write("d", format!("x,y\n{rows}")).oca(&["new", "e.toml", "--data", "d", "--target", "y"]).exits(0);
+        let run = &scratch.run(&scratch.read("e.toml"))[0];
+        assert_eq!(
+            [&run["loss_function"], &run["l2"], &run["outcome"]],
+            [&json!("logistic"), &json!(l2), &json!("converged")]
+        );
+    }
+}
