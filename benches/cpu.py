@@ -3,8 +3,9 @@
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import cpu_peers as peers
 import jax.numpy as jnp
@@ -12,7 +13,9 @@ import jax_peers
 import numpy as np
 import polars as pl
 from harness import Array, Oca, Race, Solve, line, line_loss, main, timed
-from sklearn.linear_model import LogisticRegression
+from scipy.sparse import random_array
+from sklearn.datasets import dump_svmlight_file
+from sklearn.linear_model import LogisticRegression, SGDClassifier
 
 DESCENT = "method = 'gd'\nstart = [15, 1]\n"
 
@@ -89,19 +92,43 @@ def wide(oca: Oca, size: float) -> Iterator[Race]:
     yield Race("wide", own, solves | plain_read(x.size + y.size, 50))
 
 
+def logistic_loss(x: Any, y: Array) -> Callable[[Any], float]:
+    def loss(model: Any) -> float:
+        weights = model.coef_[0]
+        return float(np.logaddexp(0, -y * (x @ weights + model.intercept_)).mean() + 1e-4 * (weights @ weights) / 2)
+
+    return loss
+
+
 def logistic(oca: Oca, size: float) -> Iterator[Race]:
     generate = table(int(200_000 * size), 50, f"noise = {10**0.5}, labels = true")
     x, y = oca.data(generate)
-
-    def loss(model: LogisticRegression) -> float:
-        weights = model.coef_[0]
-        return float(np.logaddexp(0, -y * (x @ weights + model.intercept_)).mean() + 1e-4 * (weights @ weights) / 2)
+    loss = logistic_loss(x, y)
 
     def solve(solver: str) -> Solve:
         return timed(lambda: LogisticRegression(C=1e4 / len(y), solver=solver, tol=1e-8, max_iter=1000).fit(x, y), loss)
 
     own = oca.solve(generate, "method = 'lbfgs'\nloss = 'logistic'\nl2 = 1e-4\nstop.gradient = 1e-8")
     yield Race("logistic", own, {f"scikit-learn {solver}": solve(solver) for solver in ("lbfgs", "newton-cholesky")})
+
+
+def sparse(oca: Oca, size: float) -> Iterator[Race]:
+    """Logistic regression on 20,000 rows of 50,000 features, 75 to a row."""
+    rng, rows = np.random.default_rng(0), int(20_000 * size)
+    x = random_array((rows, 50_000), density=0.0015, format="csr", rng=rng)
+    y = np.sign(x @ rng.standard_normal(50_000) + rng.standard_normal(rows))
+    dump_svmlight_file(x, y, str(oca.folder / "sparse.svm"), zero_based=False)
+    settings = "loss = 'logistic'\nl2 = 1e-4\n"
+
+    def race(name: str, more: str, model: Any, rtol: float) -> Race:
+        own = oca.solve_on("path = 'sparse.svm'", settings + more)
+        return Race(name, own, {"scikit-learn": timed(lambda: model.fit(x, y), logistic_loss(x, y))}, rtol)
+
+    lbfgs = LogisticRegression(C=1e4 / rows, tol=1e-8, max_iter=1000)
+    yield race("sparse lbfgs", "method = 'lbfgs'\nstop.gradient = 1e-8", lbfgs, 1e-9)
+    descent = SGDClassifier(loss="log_loss", alpha=1e-4, learning_rate="constant", eta0=0.01, max_iter=10, tol=None)
+    more = "method = 'sgd'\nbatch = 1\nsampling = 'shuffle'\nstep_size = 0.01\nstop.epochs = 10"
+    yield race("sparse sgd", more, descent, 0.02)
 
 
 def precompute(oca: Oca, size: float) -> Iterator[Race]:
@@ -151,4 +178,4 @@ def features(oca: Oca, size: float) -> Iterator[Race]:
 
 
 if __name__ == "__main__":
-    main([gd, sgd, sweep, wide, logistic, precompute, closed_form, load, process, features], __doc__)
+    main([gd, sgd, sweep, wide, logistic, sparse, precompute, closed_form, load, process, features], __doc__)

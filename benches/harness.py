@@ -51,10 +51,13 @@ class Oca:
         return frame.drop("y").to_numpy(order="c", writable=True), frame["y"].to_numpy(writable=True)
 
     def solve(self, generate: str, settings: str, *options: str) -> Solve:
+        return self.solve_on(f"generate = {generate}", settings, *options)
+
+    def solve_on(self, dataset: str, settings: str, *options: str) -> Solve:
         """The solve time of all runs, and the last one's loss."""
 
         def solve() -> tuple[float, float]:
-            (self.folder / "bench.toml").write_text(f"{settings}\n[dataset.d]\ngenerate = {generate}")
+            (self.folder / "bench.toml").write_text(f"{settings}\n[dataset.d]\n{dataset}")
             self.call("run", "bench.toml", "--out", "out", *options)
             runs = pl.read_parquet(self.folder / "out" / "runs.parquet")
             return float(runs["seconds"].sum()), runs["loss"][-1]

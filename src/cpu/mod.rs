@@ -2,6 +2,7 @@
 
 mod columns;
 mod hessian;
+pub mod lazy;
 mod pass;
 mod rows;
 mod sparse;

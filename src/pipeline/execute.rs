@@ -7,6 +7,7 @@ use super::Plan;
 use super::posing::Posed;
 use super::resolve::Resolved;
 use super::tasks::{Task, cohorts};
+use crate::cpu::lazy::LazyDescent;
 use crate::error::{Error, Result};
 use crate::experiment::methods::Family;
 use crate::gpu::cohort::Resident;
@@ -185,6 +186,11 @@ impl Executor<'_> {
                     ended,
                 )
             }
+            (_, Some(fit)) if let Some(batches) = first.lazy_batches => members.iter_mut().try_for_each(|member| {
+                let descent = LazyDescent::new(&fit.design.scaled, fit.model, fit.l2, &member.point)?;
+                descent.run(&mut *plan.objective(first, None)?, landscape, batches, member, progress)?;
+                if member.monitor.stopped_by.is_some() { ended(member) } else { Ok(()) }
+            }),
             _ => cohort::run(&mut *plan.objective(first, None)?, landscape, &mut members, progress, ended),
         }
     }

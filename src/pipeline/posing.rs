@@ -6,6 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
+use crate::cpu::lazy;
 use crate::data::Dataset;
 use crate::data::scaling::Scale;
 use crate::error::{Error, Result, require};
@@ -33,6 +34,8 @@ pub struct Posed<'a> {
     pub problem: usize,
     pub dtype: Dtype,
     pub batches: Option<Batches>,
+    /// The same, if it is plain descent on sparse data that need visit only each batch's features.
+    pub lazy_batches: Option<Batches>,
     /// Whether its passes run in shaders. Functions, `precompute` and the closed form have none.
     pub is_on_gpu: bool,
 }
@@ -114,7 +117,12 @@ impl<'a> Inputs<'a> {
             sampling: settings.sampling.unwrap_or_default(),
             seed: settings.seed.unwrap_or(0),
         });
-        Ok(Posed { run, usage, problem, dtype, batches, is_on_gpu: gpu.is_some() })
+        let is_plain = matches!(usage.family, Some(Family::Gd | Family::Sgd)) && !statement.prox.is_active();
+        let lazy_batches = batches.filter(|batches| {
+            let pays = statement.fit().is_some_and(|fit| lazy::pays(&fit.design.scaled.raw, *batches));
+            pays && is_plain && dtype == Dtype::F64 && gpu.is_none()
+        });
+        Ok(Posed { run, usage, problem, dtype, batches, lazy_batches, is_on_gpu: gpu.is_some() })
     }
 
     fn state(&mut self, settings: &'a Settings) -> Result<Statement<'a>> {

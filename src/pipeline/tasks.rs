@@ -14,9 +14,10 @@ pub fn cohorts(runs: &[Posed], positions: impl Iterator<Item = usize>, most: imp
     let mut cohorts = IndexMap::<_, Task>::new();
     for position in positions {
         let (run, settings) = (&runs[position], runs[position].usage.settings);
-        // A run with a time limit needs a clock of its own, and one that reads no rows has nothing to share.
+        // A run with a time limit needs a clock of its own, and one that makes no passes has nothing to share.
         let shares = run.usage.is_rule()
             && !run.usage.is_function
+            && run.lazy_batches.is_none()
             && settings.precompute != Some(true)
             && settings.stop.is_none_or(|stop| stop.seconds.is_none());
         let (batches, milestones) = match run.is_on_gpu {

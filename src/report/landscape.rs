@@ -131,6 +131,8 @@ pub fn contours(cast: &Cast) -> Option<Chart> {
             .result
             .trace
             .iter()
+            // Its later leaps would scribble over the other paths.
+            .take(if shown.has_diverged() { 3 } else { usize::MAX })
             .filter_map(|point| point.parameters.as_deref()?.try_into().ok())
             .collect()
     };

@@ -183,3 +183,26 @@ fn new_adds_a_penalty_only_where_the_labels_need_one() {
         );
     }
 }
+
+#[test]
+fn sgd_on_wide_sparse_data_takes_the_steps_that_it_takes_on_the_dense_export() {
+    let row = |k: usize| format!("{} {}:1.5 {}:{}\n", k % 3 % 2, 1 + k % 7, 8 + k * k % 53, k % 3 + 1);
+    let settings =
+        "method = 'sgd'\nbatch = 3\nstart = { c2 = 0.5 }\nsweep.loss = ['mse', 'logistic']\nsweep.l2 = [0, 0.1, 50]
+        sweep.scale = ['none', 'standard']\nsweep.intercept = [true, false]\nsweep.step_size = [0.002, 0.02, 1e90]
+        sweep.stop = [{ iterations = 250, gap = 0.01 }, { iterations = 250, step = 0.004 }]\n[dataset.d]\n";
+    let scratch = Scratch::new();
+    let sparse = scratch.write("d", (0..200).map(row).collect::<String>()).run(&format!("{settings}path = 'd'"));
+    scratch.oca(&["data", "e.toml", "d", "--to", "d.parquet"]).exits(0);
+    let dense = scratch.run(&format!("{settings}path = 'd.parquet'\ntarget = 'label'"));
+    for (sparse, dense) in sparse.iter().zip(&dense) {
+        assert_eq!(sparse["outcome"], dense["outcome"], "{}", dense["run"]);
+        if dense["outcome"] != "diverged" {
+            assert!(
+                ["iterations", "stopped_by", "epochs"].iter().all(|column| sparse[column] == dense[column]),
+                "{sparse}"
+            );
+            assert_close(&sparse["loss"], &dense["loss"], 1e-9);
+        }
+    }
+}
