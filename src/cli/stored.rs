@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::selection::lock;
 use super::{Exit, console, non_negative};
 use crate::error::Result;
-use crate::experiment::require_known_runs;
+use crate::experiment::keep_named;
 use crate::math::digits::{counted, significant};
 use crate::report::{self, Format};
 use crate::results::Results;
@@ -61,9 +61,8 @@ pub struct Report {
 impl Report {
     pub fn execute(self) -> Result<()> {
         let mut results = Results::open(&self.folder)?;
-        require_known_runs(&self.only, results.runs.iter().map(|run| (&run.head.name, &run.head.run)))?;
+        keep_named(&mut results.runs, &self.only, |run| [&run.head.name, &run.head.run])?;
         if !self.only.is_empty() {
-            results.runs.retain(|run| self.only.contains(&run.head.name) || self.only.contains(&run.head.run));
             results.problems.retain(|problem| results.runs.iter().any(|run| run.head.problem == problem.problem));
         }
         let files = console::with_progress("drawing", |_| report::files(&results, self.format))?;

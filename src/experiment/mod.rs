@@ -233,9 +233,7 @@ impl Experiment {
 
     /// Keeps the runs that have one of these names or ids.
     pub fn keep_only(&mut self, names: &[String]) -> Result<()> {
-        require_known_runs(names, self.runs.iter().map(|run| (&run.name, &run.id)))?;
-        self.runs.retain(|run| names.is_empty() || names.contains(&run.name) || names.contains(&run.id));
-        Ok(())
+        keep_named(&mut self.runs, names, |run| [&run.name, &run.id])
     }
 
     /// Whether a dataset comes from this file.
@@ -281,14 +279,13 @@ impl Run {
     }
 }
 
-/// Fails unless each of `wanted` is the name or the id of one of `runs`.
-pub fn require_known_runs<'a>(
-    wanted: &[String],
-    runs: impl Iterator<Item = (&'a String, &'a String)> + Clone,
-) -> Result<()> {
-    let Some(unknown) = wanted.iter().find(|wanted| !runs.clone().any(|(name, id)| [name, id].contains(wanted))) else {
-        return Ok(());
-    };
-    let names: indexmap::IndexSet<_> = runs.map(|(name, _)| name).collect();
-    Err(Error::new(format!("--only {unknown}: no run has that name")).suggest(unknown, &Vec::from_iter(names)))
+/// Keeps the runs whose name or id is `wanted`, or all if none is. Fails if one that is wanted is not there.
+pub fn keep_named<T>(runs: &mut Vec<T>, wanted: &[String], name_and_id: fn(&T) -> [&String; 2]) -> Result<()> {
+    if let Some(unknown) = wanted.iter().find(|wanted| !runs.iter().any(|run| name_and_id(run).contains(wanted))) {
+        let names: indexmap::IndexSet<_> = runs.iter().map(|run| name_and_id(run)[0]).collect();
+        let error = Error::new(format!("--only {unknown}: no run has that name"));
+        return Err(error.suggest(unknown, &Vec::from_iter(names)));
+    }
+    runs.retain(|run| wanted.is_empty() || name_and_id(run).iter().any(|name| wanted.contains(name)));
+    Ok(())
 }
